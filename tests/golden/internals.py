@@ -10,6 +10,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from farm.cli.main import farm
+from farm.errors import UnsupportedError
 from farm.memories import Memory
 from farm.pipeline.plan import Settings
 from farm.pipeline.planning import make_plan
@@ -21,6 +23,21 @@ from farm.targets.board.jobs import Work
 from farm.targets.shell.kinds import KINDS
 from farm.targets.shell.wrapper import design_identity
 from farm.targets.target import Design, Stimulus
+
+
+def command_line():
+    """The click group behind `farm`."""
+    return farm
+
+
+def unsupported_error():
+    return UnsupportedError
+
+
+def request_defaults():
+    """The options of `api.submit` that have a default, with it."""
+    options = msgspec.structs.fields(Request)
+    return {option.name: option.default for option in options if not option.required}
 
 
 def _plan(options):
