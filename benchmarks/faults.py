@@ -20,21 +20,23 @@ import numpy as np
 from msgspec import structs
 
 from benchmarks.planting import KINDS, SELECTOR_FILE, Fault, find_faults, plant
-from farm.diagnose.explore.stress import STYLES, stress_integers
-from farm.diagnose.probe.oracle import Oracle
+from farm.artifacts import Workspace
+from farm.calyx.compilation import compile_program
+from farm.execute.build import build_design
+from farm.execute.runner import load_reference
+from farm.execute.simulation import TileData
+from farm.explore.networks import STYLES, stress_integers
 from farm.graph.dtypes import parse_dtype
-from farm.lowering.placement import Window
+from farm.lowering.placement import TensorSlice
 from farm.models.model import Model
 from farm.models.zoo import ZOO
 from farm.numerics.conversion import storage_type
 from farm.numerics.quantization import quantize
-from farm.pipeline.building import build_design, compile_program
-from farm.pipeline.execution import load_reference
-from farm.pipeline.plan import REFERENCE_TASK, Reference, TensorFacts
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.simulating import Bench
-from farm.pipeline.workspace import Workspace
+from farm.plan.planner import make_plan
+from farm.plan.records import REFERENCE_TASK
+from farm.plan.request import Request
+from farm.reference.client import TvmProcess
+from farm.reference.records import Reference, TensorFacts
 from farm.targets.verilator.target import VerilatorTarget
 from farm.toolchain.runtimes import open_runtime
 
@@ -82,7 +84,9 @@ class Planted(VerilatorTarget):
 
 
 class Experiment:
-    def __init__(self, subject: Subject, seed: int, workspace: Workspace, oracle: Oracle) -> None:
+    def __init__(
+        self, subject: Subject, seed: int, workspace: Workspace, oracle: TvmProcess
+    ) -> None:
         graph = ZOO[subject.model]()
         model = Model(subject.model, graph.slice([subject.up_to]) if subject.up_to else graph)
         options = {"layer": subject.layer, "schedule": subject.schedule, "seed": seed}
@@ -99,7 +103,7 @@ class Experiment:
         # Tables and scalars are part of an op, and not data.
         constants = quantize(model.graph, parse_dtype(plan.format)).constants
         loads = (binding.load for tile in self.tiles for binding in tile.bindings)
-        windows = (load for load in loads if isinstance(load, Window))
+        windows = (load for load in loads if isinstance(load, TensorSlice))
         self.operands = {w.tensor: w for w in windows if w.tensor not in constants}
         self.stressed = [self.generated.under_stress(subject.layer) for _ in plan.stress_tiles]
 
@@ -126,7 +130,7 @@ class Experiment:
     def simulate(self, number: int, data: Reference):
         self.target.fault = number
         for tile in self.tiles:
-            bench = Bench(tile, self.program, data, self.artifacts)
+            bench = TileData(tile, self.program, data, self.artifacts)
             yield bench.simulate(self.built, self.target, reuse=False)
 
     def fails(self, number: int, data: Reference) -> bool:
@@ -169,7 +173,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only the layers whose names hold this")
     options = parser.parse_args()
     workspace, counts = Workspace(), Counter()
-    with Oracle(workspace.artifacts) as oracle:
+    with TvmProcess(workspace.artifacts) as oracle:
         for subject in (s for s in SUBJECTS if options.only in str(s)):
             experiment = Experiment(subject, options.seed, workspace, oracle)
             chooser = random.Random(f"{options.sample}/{subject}")

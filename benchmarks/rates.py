@@ -13,6 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
+from farm.artifacts import Workspace
+from farm.design import Design
+from farm.execute.executor import LocalRun, check
+from farm.execute.runner import load_reference
+from farm.execute.simulation import TileData
 from farm.graph.builder import GraphBuilder
 from farm.graph.dtypes import parse_dtype
 from farm.graph.graph import Graph
@@ -20,15 +25,10 @@ from farm.models.layers import Layers
 from farm.models.model import Model
 from farm.models.zoo import ZOO
 from farm.numerics.quantization import quantize
-from farm.pipeline.direct import Checked, check
-from farm.pipeline.execution import load_reference
-from farm.pipeline.request import DEFAULT_FORMAT, Request
-from farm.pipeline.simulating import Bench
-from farm.pipeline.workspace import Workspace
+from farm.plan.request import DEFAULT_FORMAT, Request
 from farm.reference.integers import integer_node
-from farm.reference.machine import Machine
+from farm.reference.machine import CompiledNodes
 from farm.targets.hexfiles import read_hex, write_hex
-from farm.targets.target import Design
 from farm.targets.verilator.target import VerilatorTarget
 from farm.toolchain.runtime import Command
 from farm.toolchain.runtimes import open_runtime
@@ -76,16 +76,16 @@ def _children_cpu(work: Callable[[], object]) -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def _bench(checked: Checked) -> tuple[Bench, Design, Path]:
+def _bench(checked: LocalRun) -> tuple[TileData, Design, Path]:
     assert checked.result.verdict == "pass", checked.result.message
     (tile,), artifacts = checked.plan.tiles.values(), checked.workspace.artifacts
     program, built = checked.plan.programs[tile.program], checked.results[tile.program]
     reference = load_reference(checked.results, checked.workspace)
     design = program.design(artifacts.text(built.verilog))
-    return Bench(tile, program, reference, artifacts), design, artifacts.path(built.binary)
+    return TileData(tile, program, reference, artifacts), design, artifacts.path(built.binary)
 
 
-def _on_the_harness(checked: Checked) -> float:
+def _on_the_harness(checked: LocalRun) -> float:
     bench, design, binary = _bench(checked)
     target, stimulus = VerilatorTarget(open_runtime("native")), bench.stimulus()
     with checked.workspace.artifacts.scratch() as folder:
@@ -93,7 +93,7 @@ def _on_the_harness(checked: Checked) -> float:
     return checked.result.macs / seconds
 
 
-def _under_fuds_flags(checked: Checked) -> float:
+def _under_fuds_flags(checked: LocalRun) -> float:
     bench, design, _ = _bench(checked)
     runtime, images, logs = open_runtime("native"), bench.stimulus().images, []
     with tempfile.TemporaryDirectory() as name:
@@ -116,7 +116,7 @@ def _under_fuds_flags(checked: Checked) -> float:
 
 def tvm_integer_seconds(model: Graph) -> float:
     graph = quantize(model, parse_dtype(DEFAULT_FORMAT)).graph
-    machine, random = Machine([(graph, integer_node)]), np.random.default_rng(0)
+    machine, random = CompiledNodes([(graph, integer_node)]), np.random.default_rng(0)
     tensors = {
         name: random.integers(-999, 999, graph.tensors[name].shape, np.int32)
         for name in graph.sources
@@ -128,7 +128,7 @@ def tvm_integer_seconds(model: Graph) -> float:
 
 
 def measure_rates(workspace: Workspace, vgg16_macs: int) -> Rates:
-    def run(model: Model, schedule: str) -> Checked:
+    def run(model: Model, schedule: str) -> LocalRun:
         return check(Request(model="conv5", schedule=schedule, runtime="native"), workspace, model)
 
     sequential = run(_conv5(128, 1), "sequential")

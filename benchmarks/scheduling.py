@@ -17,10 +17,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from farm.pipeline.execution import run_task
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
+from farm.execute.runner import run_task
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from farm.scheduler.session import Session
 from tests.postgres import shared_server
 from tests.scheduler.synthetic import Pipeline

@@ -25,7 +25,7 @@ import click
 import psutil
 import sqlalchemy as sa
 
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from farm.scheduler.submissions import JobCell, run_columns
 from farm.store import schema
 from farm.store.baselines import judge_cycles

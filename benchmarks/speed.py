@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 from benchmarks.rates import Rates, measure_rates
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
 from farm.toolchain.calyx import resolve_compiler
 from tests.support import FARM
 

@@ -7,8 +7,8 @@ import msgspec
 from numpy.typing import NDArray
 
 from farm.errors import FarmError, InputError
-from farm.pipeline.outputs import hardware_outputs
-from farm.pipeline.request import Request
+from farm.execute.outputs import hardware_outputs
+from farm.plan.request import Request
 from farm.scheduler.plans import load_graph
 from farm.scheduler.results import task_results
 from farm.scheduler.session import Session

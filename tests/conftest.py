@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from farm.artifacts import Workspace
 from farm.errors import InfrastructureError
-from farm.pipeline.workspace import Workspace
 from farm.toolchain.calyx import resolve_compiler
 from farm.toolchain.runtimes import open_runtime
 from tests.support import unavailable

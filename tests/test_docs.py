@@ -11,10 +11,10 @@ import click
 import numpy as np
 import pytest
 
+from farm.calyx import fud
 from farm.cli.main import COMMANDS
 from farm.cli.main import farm as group
-from farm.models import fud
-from tests.pipeline.helpers import editing_compiler
+from tests.execute.helpers import editing_compiler
 from tests.support import FARM, ROOT, farm
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,12 +7,12 @@ from farm.cli.following import exit_with, follow, interruptible, json_option, pr
 from farm.cli.options import request_options
 from farm.cli.printing import print_columns
 from farm.errors import CancelledError
-from farm.pipeline.area import measure_area
-from farm.pipeline.plan import Plan
-from farm.pipeline.request import Request
+from farm.execute.synthesis import measure_area
+from farm.fpga.kinds import KINDS
+from farm.plan.records import Plan
+from farm.plan.request import Request
 from farm.scheduler.session import Session
 from farm.store.areas import save_area
-from farm.targets.shell.kinds import KINDS
 from farm.verdict.area import Area, AreaReport
 from farm.verdict.baselines import EXACT
 

@@ -5,10 +5,10 @@ import click
 import sqlalchemy as sa
 from msgspec import Struct, structs
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import count, print_columns, say, when
 from farm.errors import InputError
-from farm.pipeline.workspace import Workspace
 from farm.report.changes import relative_change
 from farm.store.baselines import accept_baselines, accepted_cycles
 from farm.store.database import open_database

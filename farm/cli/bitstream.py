@@ -4,30 +4,30 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
+from farm.artifacts import Workspace
 from farm.cli.following import interruptible, json_option, print_json
 from farm.cli.options import request_options
 from farm.cli.printing import print_columns
 from farm.errors import CancelledError, InfrastructureError, InputError
-from farm.pipeline.kernels import Kernel, compile_kernels
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.targets import Profile, find_profile, profile_of_kind
-from farm.pipeline.workspace import Workspace
+from farm.execute.synthesis import CompiledKernel, compile_kernels
+from farm.fpga.bundles import Timing
+from farm.fpga.fit import check_fit
+from farm.fpga.kinds import KINDS, BoardKind
+from farm.fpga.project import SCRIPT
+from farm.fpga.remote import SshHost
+from farm.fpga.vivado import Bitstream, HandBuilt, ThisMachine, Vivado
+from farm.fpga.wrapper import design_identity
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
+from farm.plan.targets import Profile, find_profile, profile_of_kind
 from farm.targets.board.known_answer import known_answer_design
-from farm.targets.board.openssh import Host
-from farm.targets.shell.bundles import Timing
-from farm.targets.shell.fit import check_fit
-from farm.targets.shell.kinds import KINDS, BoardKind
-from farm.targets.shell.project import SCRIPT
-from farm.targets.shell.remote import SshHost
-from farm.targets.shell.vivado import Bitstream, HandBuilt, ThisMachine, Vivado
-from farm.targets.shell.wrapper import design_identity
+from farm.toolchain.ssh.openssh import Host
 
 _KNOWN_ANSWER = "known-answer"
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-class _Entry(Struct, frozen=True):
+class _BundleEntry(Struct, frozen=True):
     layers: tuple[str, ...]
     identity: str
     project: str
@@ -110,9 +110,9 @@ def bitstream(
         click.echo(f"farm: {advice}", err=True)
 
 
-def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[Kernel]:
+def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[CompiledKernel]:
     """All are known to fit before the first is synthesized."""
-    kernels = [Kernel(known_answer_design(), (_KNOWN_ANSWER,))]
+    kernels = [CompiledKernel(known_answer_design(), (_KNOWN_ANSWER,))]
     if request.model != _KNOWN_ANSWER:
         with workspace.artifacts.in_use():
             plan = make_plan(request, workspace, profile=_profile(request, board, workspace))
@@ -133,16 +133,20 @@ def _profile(request: Request, board: BoardKind, workspace: Workspace) -> Profil
     return declared
 
 
-def _entry(kernel: Kernel, board: BoardKind, built: Bitstream, output: Path | None) -> _Entry:
+def _entry(
+    kernel: CompiledKernel, board: BoardKind, built: Bitstream, output: Path | None
+) -> _BundleEntry:
     bundle = built.bundle
     if bundle and output and output.resolve() != bundle.parent:
         output.mkdir(parents=True, exist_ok=True)
         bundle = Path(shutil.copy(bundle, output))
     identity, path = design_identity(kernel.design, board), str(bundle) if bundle else None
-    return _Entry(kernel.layers, identity, str(built.project), path, built.reused, built.timing)
+    return _BundleEntry(
+        kernel.layers, identity, str(built.project), path, built.reused, built.timing
+    )
 
 
-def _print_entries(entries: list[_Entry]) -> None:
+def _print_entries(entries: list[_BundleEntry]) -> None:
     rows = [("state", "slack", "path", "kernel of")]
     for entry in entries:
         state = "reused" if entry.reused else "built" if entry.bundle else "to build"

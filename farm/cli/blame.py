@@ -10,7 +10,7 @@ from farm.cli.following import json_option, print_json, run_argument
 from farm.cli.printing import say, say_lines
 from farm.diagnose.blame.search import blame_case
 from farm.diagnose.reduction.files import copy_artifacts
-from farm.scheduler.settings import parse_duration
+from farm.execute.capacity import parse_duration
 from farm.verdict.diagnoses import BLAME, Blame
 
 _DIFF_LINES = 40

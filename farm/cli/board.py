@@ -11,10 +11,10 @@ from typing import Any
 import click
 import msgspec
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import print_columns, say
 from farm.errors import FarmError, InputError
-from farm.pipeline.workspace import Workspace
 from farm.resources import resource_folder
 from farm.store.board_health import BoardHealth, BoardHealthStore, select_board_health
 from farm.store.database import open_database

@@ -3,11 +3,11 @@ from contextlib import closing
 import click
 from msgspec import structs
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import count, print_columns, say
 from farm.errors import InputError
-from farm.pipeline.workspace import Workspace
-from farm.report.changes import Change, Comparison, LayerChange, compare_runs, relative_change
+from farm.report.changes import Change, LayerChange, RunComparison, compare_runs, relative_change
 from farm.store.database import open_database
 from farm.store.runs import find_run, select_runs
 from farm.store.schema import runs
@@ -38,7 +38,7 @@ def compare(first: str, second: str | None, as_json: bool) -> None:
         _print(comparison)
 
 
-def _print(comparison: Comparison) -> None:
+def _print(comparison: RunComparison) -> None:
     say(f"run {comparison.run.before} -> {comparison.run.after}")
     for name, change in comparison.settings.items():
         say(f"  {name.replace('_', ' ')}: {_setting(change.before)} -> {_setting(change.after)}")

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
+from farm.artifacts import Workspace
 from farm.cli.following import interruptible
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.running import Prober
-from farm.diagnose.probe.stored import stored_case
+from farm.diagnose.cases import Case
+from farm.diagnose.running import Prober
 from farm.errors import CancelledError, InputError
-from farm.pipeline.workspace import Workspace
 from farm.report.terminal import plain
+from farm.scheduler.stored import stored_case
 from farm.store.attachments import attach
 from farm.store.database import Database, open_database
 

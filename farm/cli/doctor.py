@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from farm.toolchain.survey import NativePart, Part, survey_machine
+from farm.toolchain.survey import NativePart, ToolStatus, survey_machine
 
 
 @click.command()
@@ -22,7 +22,7 @@ def doctor(as_json: bool) -> None:
     click.echo(f"\n{state}. The default runtime is {survey.runtime}.")
 
 
-def _describe(part: Part) -> str:
+def _describe(part: ToolStatus) -> str:
     if not part.present:
         return f"missing  {part.remedy}"
     if isinstance(part, NativePart):

@@ -9,15 +9,15 @@ import click
 from rich.console import Console
 from rich.text import Text
 
+from farm.artifacts import Workspace
 from farm.cli.diagnosing import calyx_option
 from farm.cli.following import interruptible, json_option, print_json
 from farm.cli.options import runtime_option
-from farm.diagnose.explore import campaign
-from farm.diagnose.explore.records import Exploration
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.execute.capacity import parse_duration
+from farm.explore import campaign
+from farm.explore.records import Exploration
+from farm.plan.request import Request
 from farm.report.terminal import plain, verdict_text
-from farm.scheduler.settings import parse_duration
 
 _DEFAULT_TIME = "10m"
 

@@ -3,9 +3,9 @@ from contextlib import closing
 import click
 from msgspec import structs
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
-from farm.pipeline.workspace import Workspace
-from farm.scheduler.settings import parse_size
+from farm.execute.capacity import parse_size
 from farm.store.collection import collect_garbage
 from farm.store.database import open_database
 from farm.toolchain.idle_revisions import remove_idle_compilers

@@ -4,11 +4,11 @@ import click
 import sqlalchemy as sa
 from msgspec import structs
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.job_output import print_report
 from farm.cli.printing import count, marked, print_columns, say, when
 from farm.errors import InputError
-from farm.pipeline.workspace import Workspace
 from farm.report.changes import relative_change
 from farm.store.database import Now, open_database
 from farm.store.failures import FailureGroup, failure_groups

@@ -6,18 +6,18 @@ from typing import Any
 
 import click
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.options import request_options
 from farm.cli.printing import print_columns
+from farm.execute import capacity as settings
 from farm.graph.features import detect_features
 from farm.models.loading import load_model
 from farm.models.model import Model
-from farm.pipeline.plan import Plan
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.plan.planner import make_plan
+from farm.plan.records import Plan
+from farm.plan.request import Request
 from farm.report.progress import duration
-from farm.scheduler import settings
 
 
 @click.command()

@@ -3,17 +3,17 @@ from contextlib import closing
 import click
 import sqlalchemy as sa
 
+from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.cli.following import run_argument
 from farm.cli.printing import say_lines
-from farm.pipeline.tasks import Failure, Simulated, TaskResult
-from farm.pipeline.workspace import Workspace
+from farm.plan.tasks import SimulationResult, TaskResult
 from farm.scheduler.results import task_results
-from farm.store.artifacts import Artifacts, LostArtifactError
 from farm.store.database import open_database
 from farm.store.job_runs import StepResult, select_job_runs
 from farm.store.runs import Run, find_run, load_result
 from farm.store.schema import job_runs, tasks
 from farm.store.tasks import select_tasks
+from farm.verdict.verdicts import Failure
 
 
 @click.command()
@@ -41,7 +41,7 @@ def logs(name: str, everything: bool) -> None:
         say_lines(f"\n== {record.label} ({', '.join(facts)})")
         if problem:
             say_lines(problem)
-        if isinstance(result, Failure | Simulated) and result.log:
+        if isinstance(result, Failure | SimulationResult) and result.log:
             _print_log(workspace.artifacts, result.log)
 
 
@@ -56,7 +56,7 @@ def _failed_steps(connection: sa.Connection, run: Run) -> list[StepResult]:
 def _problem(result: TaskResult | None) -> str:
     if isinstance(result, Failure):
         return f"{result.verdict}: {result.message}"
-    if not isinstance(result, Simulated):
+    if not isinstance(result, SimulationResult):
         return ""
     if result.status != "done":
         return f"{result.status} after {result.cycles:,} cycles. {result.fault}".rstrip()

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
+from farm.artifacts import Workspace
 from farm.cli.serving import check_jobs_folder, jobs_options, write_report
-from farm.pipeline.workspace import Workspace
 from farm.report.metrics.export import export_metrics
 from farm.report.standing import Schedules, read_schedules
 from farm.store.database import open_database

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from farm.pipeline.request import DEFAULT_FORMAT, DEFAULT_LANES, DEFAULT_TOLERANCE, Request
+from farm.plan.request import DEFAULT_FORMAT, DEFAULT_LANES, DEFAULT_TOLERANCE, Request
 from farm.toolchain.runtimes import RUNTIME_CHOICES
 
 

@@ -10,16 +10,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from farm.artifacts import Workspace
 from farm.cli.diagnosing import calyx_option
 from farm.cli.following import interruptible, json_option, print_json
 from farm.cli.options import runtime_option
-from farm.diagnose.passes.matrix import LANES, SCHEDULES, TOOLS, run_matrix
-from farm.diagnose.passes.records import DEFAULT, Cell, Matrix
-from farm.diagnose.passes.stored import changes_in_run
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.execute.capacity import parse_duration
+from farm.explore.matrix import LANES, SCHEDULES, TOOLS, run_matrix
+from farm.explore.records import DEFAULT, PassCell, PassMatrix
+from farm.explore.stored import changes_in_run
+from farm.plan.request import Request
 from farm.report.terminal import plain, verdict_text
-from farm.scheduler.settings import parse_duration
 from farm.store.database import open_database
 
 _DEFAULT_MODEL = "lenet"
@@ -100,7 +100,7 @@ def _print_changes(workspace: Workspace, run: str, as_json: bool, console: Conso
     console.print(plain(f"no effect: {', '.join(idle) or 'none'}"))
 
 
-def _print_matrix(matrix: Matrix, console: Console) -> None:
+def _print_matrix(matrix: PassMatrix, console: Console) -> None:
     for tool in TOOLS:
         if cells := [cell for cell in matrix.cells if cell.tool == tool]:
             console.print(_table(tool, cells))
@@ -124,7 +124,7 @@ def _print_matrix(matrix: Matrix, console: Console) -> None:
     console.print(Text.assemble(verdict_text(matrix.verdict), f": {matrix.summary}"))
 
 
-def _table(tool: str, cells: list[Cell]) -> Table:
+def _table(tool: str, cells: list[PassCell]) -> Table:
     table = Table(tool, box=box.SIMPLE_HEAD)
     for program in dict.fromkeys(cell.program for cell in cells):
         table.add_column(plain(program))
@@ -133,7 +133,7 @@ def _table(tool: str, cells: list[Cell]) -> Table:
     return table
 
 
-def _text(cell: Cell) -> Text:
+def _text(cell: PassCell) -> Text:
     if cell.verdict:
         return Text.assemble(verdict_text(cell.verdict), " (known)" if cell.known else "")
     if cell.cycles and cell.setting == DEFAULT:

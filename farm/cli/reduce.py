@@ -13,7 +13,7 @@ from farm.cli.printing import say
 from farm.diagnose.reduction.files import copy_artifacts
 from farm.diagnose.reduction.reducer import DEFAULT_SECONDS, reduce_case
 from farm.diagnose.reduction.report import describe_size
-from farm.scheduler.settings import parse_duration
+from farm.execute.capacity import parse_duration
 from farm.verdict.diagnoses import REDUCTION
 
 

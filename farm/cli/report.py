@@ -3,10 +3,10 @@ from contextlib import closing
 import click
 import sqlalchemy as sa
 
+from farm.artifacts import Workspace
 from farm.cli.following import run_argument
 from farm.cli.serving import write_report
 from farm.errors import InputError
-from farm.pipeline.workspace import Workspace
 from farm.report.junit import junit_xml
 from farm.report.markdown import markdown_summary
 from farm.report.web.job_pages import job_page

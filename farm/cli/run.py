@@ -6,16 +6,16 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from farm.artifacts import Workspace
 from farm.cli.following import here_option, interruptible, json_option, print_json
 from farm.cli.job_output import print_report
 from farm.cli.printing import print_columns, say, when
 from farm.errors import CancelledError, InputError
-from farm.pipeline.workspace import Workspace
+from farm.jobs.catalog import find_job, job_files, load_jobs
+from farm.jobs.job import Job
+from farm.jobs.reader import read_job
 from farm.report.junit import junit_xml
 from farm.report.markdown import markdown_summary
-from farm.scheduler.jobs.catalog import find_job, job_files, load_jobs
-from farm.scheduler.jobs.job import Job
-from farm.scheduler.jobs.reading import read_job
 from farm.store.job_reports import Report, job_report
 from farm.store.schema import as_unicode
 
@@ -76,9 +76,9 @@ def run(
 
 
 def _run(job: Job, workspace: Workspace, *, here: bool) -> Report:
-    from farm.diagnose.job_steps import STEPS
+    from farm.jobs.driver import run_job
+    from farm.jobs.steps import STEPS
     from farm.report.progress import progress_display
-    from farm.scheduler.jobs.driving import run_job
     from farm.scheduler.session import Session
 
     try:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from farm.artifacts import Workspace
 from farm.errors import InfrastructureError, InputError
-from farm.pipeline.workspace import Workspace
 from farm.scheduler.results import task_results
 from farm.store.database import Database
 from farm.store.runs import get_run
@@ -29,7 +29,7 @@ waves_option = click.option(
 
 def write_outputs(database: Database, workspace: Workspace, run_id: str, path: Path) -> None:
     # Showing a run needs neither of these, and they are slow to import.
-    from farm.pipeline.outputs import check_outputs_path, save_outputs
+    from farm.execute.outputs import check_outputs_path, save_outputs
     from farm.scheduler.plans import load_graph
 
     with database.read() as connection:

@@ -2,9 +2,9 @@ from contextlib import closing
 
 import click
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import marked, print_columns, when
-from farm.pipeline.workspace import Workspace
 from farm.store import schema
 from farm.store.database import open_database
 from farm.store.runs import Run, RunState, select_runs

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_result, run_argument
 from farm.cli.run_files import (
     outputs_option,
@@ -10,7 +11,6 @@ from farm.cli.run_files import (
     write_outputs,
     write_waves,
 )
-from farm.pipeline.workspace import Workspace
 from farm.scheduler.results import current_result
 from farm.store.database import open_database
 from farm.store.runs import find_run

@@ -4,10 +4,10 @@ from contextlib import closing
 import click
 import sqlalchemy as sa
 
+from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import print_columns
 from farm.cli.runs import run_state, run_summary
-from farm.pipeline.workspace import Workspace
 from farm.report.progress import duration
 from farm.scheduler.progress import Progress, measure_progress
 from farm.store.database import Now, open_database

@@ -25,11 +25,11 @@ from farm.cli.run_files import (
     write_waves,
 )
 from farm.errors import CancelledError, FarmError, InputError
-from farm.pipeline.outputs import check_outputs_path
-from farm.pipeline.plan import Plan
-from farm.pipeline.request import Request
+from farm.execute.capacity import parse_duration
+from farm.execute.outputs import check_outputs_path
+from farm.plan.records import Plan
+from farm.plan.request import Request
 from farm.scheduler.session import Session
-from farm.scheduler.settings import parse_duration
 from farm.scheduler.submissions import INTERACTIVE, LAST_PRIORITY
 from farm.store.schema import as_unicode
 from farm.verdict.records import RunResult

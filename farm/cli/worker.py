@@ -3,10 +3,10 @@ from contextlib import suppress
 
 import click
 
+from farm.artifacts import Workspace
 from farm.cli.following import interruptible
-from farm.pipeline.workspace import Workspace
+from farm.execute.capacity import WorkerLimits, parse_size
 from farm.scheduler.serving import serve_queue
-from farm.scheduler.settings import Settings, parse_size
 from farm.store.workers import SHARED_QUEUE
 
 
@@ -24,14 +24,14 @@ from farm.store.workers import SHARED_QUEUE
 @click.option(
     "--board-slots",
     type=click.IntRange(0, 9999),
-    default=Settings.board_slots,
+    default=WorkerLimits.board_slots,
     show_default=True,
     help="Board tasks to run at once. Give 0 on a host that cannot reach the boards.",
 )
 @click.option("--until-idle", is_flag=True, help="Exit once no run is left.")
 def worker(slots: int | None, memory: str | None, board_slots: int, until_idle: bool) -> None:
     """Take tasks from the queue, until Ctrl-C or SIGTERM hands them back."""
-    settings = Settings.from_environment()
+    settings = WorkerLimits.from_environment()
     settings = dataclasses.replace(
         settings,
         slots=slots or settings.slots,

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.running import Prober
+from farm.diagnose.cases import Case
+from farm.diagnose.running import Prober
 from farm.errors import BuildError, InputError
 from farm.toolchain.calyx import Compiler
 from farm.toolchain.revisions import Repository
@@ -31,7 +31,7 @@ def bisect_case(
     goods, worst = [repository.resolve(name) for name in good], repository.resolve(bad)
     if not repository.git("rev-list", "-1", worst, "--not", *goods).strip():
         raise InputError(f"--bad {bad} is not newer than --good {' '.join(good)}; swap them")
-    trials = _Trials(case.off_the_board(), prober, repository, build)
+    trials = _CommitTester(case.off_the_board(), prober, repository, build)
     trials.require("bad", f"--bad {bad}", worst)
     for name, start in zip(good, goods, strict=True):
         trials.require("good", f"--good {name}", start)
@@ -93,7 +93,7 @@ def _next_commit(
     return untried[min(2**skips - 1, len(untried) // 2)] if untried else None
 
 
-class _Trials:
+class _CommitTester:
     def __init__(
         self, case: Case, prober: Prober, repository: Repository, build: Callable[[str], Compiler]
     ) -> None:

@@ -1,7 +1,16 @@
 """Fixed-point and integer arithmetic, written as nest expressions."""
 
 from farm.graph.dtypes import DType
-from farm.graph.nests import Apply, Clamp, Constant, Expression, Operator, Setting, Shift, Wrap
+from farm.graph.nests import (
+    Apply,
+    Clamp,
+    Constant,
+    Expression,
+    Operator,
+    RuntimeConstant,
+    Shift,
+    Wrap,
+)
 
 ZERO = Constant(0)
 
@@ -23,7 +32,7 @@ def magnitude(value: Expression) -> Expression:
 
 
 def clamp(value: Expression, low: int, high: int) -> Expression:
-    return Clamp(value, Setting(low), Setting(high))
+    return Clamp(value, RuntimeConstant(low), RuntimeConstant(high))
 
 
 def narrow(value: Expression, fraction: int, dtype: DType) -> Expression:

@@ -159,3 +159,14 @@ def _coerce(key: str, value: Any, default: Any) -> Any:
         # JSON has no infinity.
         return min(max(converted, -FLOAT_MAX), FLOAT_MAX)
     return converted
+
+
+def find_storage(graph: Graph) -> dict[str, str]:
+    """For each tensor, the one whose memory it is: itself, unless it is a view."""
+    storage = {name: name for name in graph.tensors}
+    for node in graph.nodes:
+        base = storage[node.inputs[0]]
+        # An output that is only a source's view is copied, so that it does come from hardware.
+        if find_op(node.op).view and not (base in graph.sources and node.output in graph.outputs):
+            storage[node.output] = base
+    return storage

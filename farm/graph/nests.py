@@ -59,7 +59,7 @@ Index = tuple[Affine, ...]
 
 
 @dataclass(frozen=True)
-class Part:
+class TileOrigin:
     start: Shape
     whole: Shape
 
@@ -70,7 +70,7 @@ class Access:
     shape: Shape
     dtype: DType
     index: Index
-    part: Part | None = None
+    part: TileOrigin | None = None
     """Set once a tile has cut the tensor down to `shape`."""
 
     @property
@@ -103,7 +103,7 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Setting:
+class RuntimeConstant:
     """A constant that depends on shapes or attributes, so a kernel may take it at run time."""
 
     value: int
@@ -165,7 +165,9 @@ class Reduce:
     operand: "Expression"
 
 
-Expression = Read | Inside | Constant | Setting | Apply | Shift | Wrap | Clamp | Lookup | Reduce
+Expression = (
+    Read | Inside | Constant | RuntimeConstant | Apply | Shift | Wrap | Clamp | Lookup | Reduce
+)
 
 
 @dataclass(frozen=True)

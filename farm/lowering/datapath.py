@@ -7,7 +7,7 @@ from farm.graph import nests
 from farm.graph.dtypes import DType
 from farm.graph.nests import Expression
 from farm.lowering.netlist import FALSE, MAX_WIDTH, Netlist, Signal, assign, block, literal
-from farm.lowering.placement import Content, Window
+from farm.lowering.placement import Content, TensorSlice
 
 ADDRESS_WIDTH = 32
 NOMINAL_WORDS = 1 << 30
@@ -34,15 +34,15 @@ class Kernel:
 
 
 def content_width(content: Content) -> int:
-    return content.width if isinstance(content, Window) else 32
+    return content.width if isinstance(content, TensorSlice) else 32
 
 
 def content_words(content: Content) -> int:
-    return content.words if isinstance(content, Window) else len(content)
+    return content.words if isinstance(content, TensorSlice) else len(content)
 
 
-def table_window(lookup: nests.Lookup) -> Window:
-    return Window(lookup.tensor, str(lookup.dtype), (lookup.size,), (0,), (lookup.size,))
+def table_window(lookup: nests.Lookup) -> TensorSlice:
+    return TensorSlice(lookup.tensor, str(lookup.dtype), (lookup.size,), (0,), (lookup.size,))
 
 
 class Datapath(ABC):
@@ -115,7 +115,7 @@ class Datapath(ABC):
                 return self.net.resize(self.inside(node), 2, signed=False)
             case nests.Constant():
                 return literal(node.value)
-            case nests.Setting():
+            case nests.RuntimeConstant():
                 return self.setting(node.value)
             case nests.Reduce():
                 return self.reduce(node)

@@ -2,8 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+from farm.graph.builder import find_storage
 from farm.graph.graph import Graph, Node
-from farm.graph.nests import Clamp, Expression, Nest, Read, Setting, rewrite, substitute_axes
+from farm.graph.nests import (
+    Clamp,
+    Expression,
+    Nest,
+    Read,
+    RuntimeConstant,
+    rewrite,
+    substitute_axes,
+)
 from farm.graph.ops import find_op
 from farm.graph.ops.op import Site
 from farm.lowering.analysis import is_pointwise_in, is_slow, reductions
@@ -25,17 +34,6 @@ class Layer:
     name: str
     nodes: tuple[Node, ...]
     stages: tuple[Stage, ...]
-
-
-def find_storage(graph: Graph) -> dict[str, str]:
-    """For each tensor, the one whose memory it is: itself, unless it is a view."""
-    storage = {name: name for name in graph.tensors}
-    for node in graph.nodes:
-        base = storage[node.inputs[0]]
-        # An output that is only a source's view is copied, so that it does come from hardware.
-        if find_op(node.op).view and not (base in graph.sources and node.output in graph.outputs):
-            storage[node.output] = base
-    return storage
 
 
 def find_stages(graph: Graph, fuse: bool) -> list[Stage]:
@@ -114,8 +112,12 @@ def _inline(producer: Nest, consumer: Nest) -> Nest:
 def _merge_clamps(node: Expression) -> Expression:
     """Saturation and ReLU become one clamp, so layers with and without ReLU share a kernel."""
     match node:
-        case Clamp(Clamp(operand, Setting(least), Setting(most)), Setting(low), Setting(high)):
-            bounds = (Setting(min(max(bound, low), high)) for bound in (least, most))
+        case Clamp(
+            Clamp(operand, RuntimeConstant(least), RuntimeConstant(most)),
+            RuntimeConstant(low),
+            RuntimeConstant(high),
+        ):
+            bounds = (RuntimeConstant(min(max(bound, low), high)) for bound in (least, most))
             return Clamp(operand, *bounds)
     return node
 

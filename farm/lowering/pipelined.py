@@ -23,7 +23,7 @@ from farm.lowering.netlist import (
     load,
 )
 from farm.lowering.odometer import ZERO, Loops, Odometer, State
-from farm.lowering.placement import Packing, Window
+from farm.lowering.placement import Packing, TensorSlice
 
 MULTIPLIER = """comb primitive farm_multiply[LEFT, RIGHT, OUT](
   @data left: LEFT, @data right: RIGHT
@@ -92,7 +92,7 @@ class _Pipeline(Datapath):
     def build(self) -> Kernel:
         net, store = self.net, self._nest.store
         value = net.resize(self.evaluate(self._nest.value), store.dtype.width)
-        output = self.memory("result", Window.of(store), written=True)
+        output = self.memory("result", TensorSlice.of(store), written=True)
         time = value.time or 0
         valid = self._flag_at(self._drain, time)
         address = net.at(self._track(store.address), time)
@@ -152,7 +152,7 @@ class _Pipeline(Datapath):
         self._state.count(offset, stride, self._last_lane, self._drain)
         return self.net.binary("std_add", position, offset)
 
-    def _request(self, stem: str, window: Window, address: Signal, enable: Signal) -> Signal:
+    def _request(self, stem: str, window: TensorSlice, address: Signal, enable: Signal) -> Signal:
         memory = self.memory(stem, window)
         self._requests.append((memory, {"addr0": address, "content_en": enable}))
         return Signal(f"{memory}.read_data", window.width, (address.time or 0) + 1)
@@ -175,7 +175,9 @@ class _Pipeline(Datapath):
             access = read.access
             inside = self.inside(nests.Inside(access.index, access.shape))
             enable = self.net.both(self._sum if self._summing else self._drain, inside)
-            bits = self._request("operand", Window.of(access), self._track(access.address), enable)
+            bits = self._request(
+                "operand", TensorSlice.of(access), self._track(access.address), enable
+            )
             value = self.element(bits, access.dtype)
             if inside != TRUE:
                 fill = self.net.resize(self.setting(read.fill), value.width)
@@ -220,7 +222,7 @@ class _Pipeline(Datapath):
         for name, extent in loops:
             address = address * extent + axis(name)
         position = self._odometer.track(address, len(self._outer + self._inner), self._step)
-        window = Window.of(weights, packing)
+        window = TensorSlice.of(weights, packing)
         word = self._request("weights", window, position, self._sum)
         slots = (
             self.net.bits(word, n * window.slot, weights.dtype.width) for n in range(self._lanes)

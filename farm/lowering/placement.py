@@ -8,10 +8,10 @@ from msgspec import Struct
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from farm.design import Image, to_image
 from farm.graph.dtypes import parse_dtype
 from farm.graph.graph import Shape
 from farm.graph.nests import Access
-from farm.memories import Image, to_image
 
 
 class Packing(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Packing(Struct, frozen=True):
         return -(-self.extents[0] // self.lanes)
 
 
-class Window(Struct, frozen=True, omit_defaults=True, tag="window"):
+class TensorSlice(Struct, frozen=True, omit_defaults=True, tag="window"):
     """A box in a tensor that is seen as having the shape `whole`, stored row-major or packed."""
 
     tensor: str
@@ -41,7 +41,7 @@ class Window(Struct, frozen=True, omit_defaults=True, tag="window"):
     packing: Packing | None = None
 
     @classmethod
-    def of(cls, access: Access, packing: Packing | None = None) -> "Window":
+    def of(cls, access: Access, packing: Packing | None = None) -> "TensorSlice":
         start, whole = (0,) * len(access.shape), access.shape
         if access.part:
             start, whole = access.part.start, access.part.whole
@@ -76,7 +76,7 @@ class Window(Struct, frozen=True, omit_defaults=True, tag="window"):
         )
 
 
-Content = Window | tuple[int, ...]
+Content = TensorSlice | tuple[int, ...]
 """A memory holds a window on a tensor, or a kernel's 32-bit settings."""
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import structs
 
+from farm.design import Memory
 from farm.graph.nests import Access, Expression, Nest, Read, axis, rewrite
 from farm.lowering.analysis import count_macs
 from farm.lowering.datapath import (
@@ -18,9 +19,8 @@ from farm.lowering.datapath import (
 )
 from farm.lowering.netlist import Netlist, block
 from farm.lowering.pipelined import MULTIPLIER, pipelined_kernel
-from farm.lowering.placement import Content, Window
+from farm.lowering.placement import Content, TensorSlice
 from farm.lowering.sequential import sequential_kernel
-from farm.memories import Memory
 
 _LIBRARIES = ("core", "binary_operators", "memories/seq")
 _COPY = "\0copy "
@@ -42,7 +42,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Program:
+class LoweredTile:
     source: str
     memories: tuple[Memory, ...]
     contents: tuple[Content, ...]
@@ -51,7 +51,7 @@ class Program:
     macs: int
 
 
-def lower(nests: Sequence[Nest], schedule: Schedule) -> Program:
+def lower(nests: Sequence[Nest], schedule: Schedule) -> LoweredTile:
     """One program that runs the nests in order. They pass results on through memories."""
     main = _Main(schedule.sized)
     written: set[str] = set()
@@ -65,7 +65,7 @@ def lower(nests: Sequence[Nest], schedule: Schedule) -> Program:
         parts.append(MULTIPLIER)
     source = "\n\n".join(parts + main.components()) + "\n"
     macs = sum(map(count_macs, nests))
-    return Program(source, tuple(main.memories), tuple(main.contents), main.cycles, macs)
+    return LoweredTile(source, tuple(main.memories), tuple(main.contents), main.cycles, macs)
 
 
 def _with_one_port_each(nest: Nest, written: set[str]) -> list[Nest]:
@@ -126,14 +126,14 @@ class _Main:
 
     def _memory(self, port: Port) -> str:
         content = port.content
-        tensor = content.tensor if isinstance(content, Window) else None
+        tensor = content.tensor if isinstance(content, TensorSlice) else None
         if not port.written and tensor in self._results:
             return self._results[tensor]
         width, words = content_width(content), content_words(content)
         shape = width, words if self._sized else NOMINAL_WORDS, ADDRESS_WIDTH
         stem = port.name.rstrip("0123456789")
         name = self._net.instance(stem, "seq_mem_d1", *shape, prefix="@external ")
-        if port.written and isinstance(content, Window):
+        if port.written and isinstance(content, TensorSlice):
             self._results[content.tensor] = name
             content = structs.replace(content, tensor=content.tensor.partition(_COPY)[0])
         role: Literal["input", "output"] = "output" if port.written else "input"

@@ -11,7 +11,7 @@ from farm.graph.nests import Affine, Extents, Nest
 from farm.lowering.analysis import drop_unit_axes, guards, reductions
 from farm.lowering.datapath import ADDRESS_WIDTH, LEAST, Datapath, Kernel, table_window
 from farm.lowering.netlist import MAX_WIDTH, TRUE, Signal, assign, block, cell_of, literal, load
-from farm.lowering.placement import Window
+from farm.lowering.placement import TensorSlice
 
 # About what a group costs with its handshake, when Calyx cannot schedule it statically.
 _GROUP_CYCLES = 3
@@ -56,7 +56,7 @@ class _Sequence(Datapath):
         for reduction in reductions(nest):
             self.evaluate(reduction)
         value = self.net.resize(self.evaluate(nest.value), nest.store.dtype.width)
-        output = self.memory("result", Window.of(nest.store), written=True)
+        output = self.memory("result", TensorSlice.of(nest.store), written=True)
         address = self._position(nest.store.address)
         ports = {"addr0": address, "content_en": TRUE, "write_en": TRUE, "write_data": value}
         self._output.add(self._group("store", output, assign(output, **ports), [value]))
@@ -112,7 +112,7 @@ class _Sequence(Datapath):
             self._positions[value] = self.net.register("position", ADDRESS_WIDTH)
         return self._positions[value]
 
-    def _fetch(self, stem: str, window: Window, address: Signal, register: Signal) -> str:
+    def _fetch(self, stem: str, window: TensorSlice, address: Signal, register: Signal) -> str:
         memory = self.memory(stem, window)
         request = assign(memory, addr0=address, content_en=TRUE)
         steps = [self._group("fetch", memory, request, [address])]
@@ -143,7 +143,7 @@ class _Sequence(Datapath):
         if read not in self._body.reads:
             register = self.net.register("value", access.dtype.width)
             fetch = self._fetch(
-                "operand", Window.of(access), self._position(access.address), register
+                "operand", TensorSlice.of(access), self._position(access.address), register
             )
             inside = self.inside(nests.Inside(access.index, access.shape))
             if inside != TRUE:

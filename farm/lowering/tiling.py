@@ -9,8 +9,8 @@ from farm.graph.nests import (
     Expression,
     Extents,
     Nest,
-    Part,
     Read,
+    TileOrigin,
     axis,
     move_access,
     rewrite,
@@ -79,5 +79,5 @@ def _crop(access: Access, extents: Extents) -> Access:
         access,
         shape=tuple(high - low + 1 for low, high in boxes),
         index=tuple(at + -low for at, low in zip(access.index, start, strict=True)),
-        part=Part(start, access.shape),
+        part=TileOrigin(start, access.shape),
     )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from farm.errors import InputError
 from farm.graph.builder import MAX_ELEMENTS
-from farm.models.files import check_file, first_index, located
+from farm.text import check_file, first_index, located
 
 Arrays = dict[str, NDArray[Any]]
 MAX_ARRAY_BYTES = 4 << 30

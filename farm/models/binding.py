@@ -12,8 +12,8 @@ from farm.graph.dtypes import FLOAT, FLOAT_MAX
 from farm.graph.graph import Shape, Tensor
 from farm.models.arrays import Arrays, require_finite
 from farm.models.feeds import Feed
-from farm.models.files import first_index, listing, located
 from farm.models.model import Model
+from farm.text import first_index, listing, located
 
 
 def bind(model: Model, feed: Feed) -> Model:

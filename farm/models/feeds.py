@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from farm.calyx import fud
 from farm.errors import InputError, UnsupportedError
 from farm.graph.graph import Shape
-from farm.models import fud
 from farm.models.arrays import Arrays, read_npy, read_npz, read_safetensors
-from farm.models.files import check_file
+from farm.text import check_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -12,9 +12,9 @@ from farm.graph.ops import OPS
 from farm.models.arrays import read_npz, write_npz
 from farm.models.binding import bind
 from farm.models.feeds import Feed
-from farm.models.files import located, parse_json, read_text
 from farm.models.model import Model
 from farm.models.refusals import Refusals, require_one_kind
+from farm.text import located, parse_json, read_text
 
 VERSION = 1
 MAX_GRAPH_BYTES = 32 << 20

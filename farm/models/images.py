@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from farm.errors import InputError
 from farm.graph.graph import Tensor
-from farm.models.files import check_file
 from farm.models.model import Preprocessing
+from farm.text import check_file
 
 MAX_IMAGE_BYTES = 256 << 20
 # Pillow would hand some other formats to outside programs.

@@ -10,14 +10,14 @@ from tvm import relax
 
 from farm.graph.graph import Attributes, Graph, Node, Shape, Tensor
 from farm.graph.ops.layout import sliced_ranges
-from farm.reference.machine import Expression, Machine
+from farm.reference.machine import CompiledNodes, Expression
 
 R = relax.op
 
 
 def run_float(graph: Graph, values: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Every tensor of a float graph, in this process."""
-    machine = Machine([(graph, float_node)])
+    machine = CompiledNodes([(graph, float_node)])
     tensors = {name: np.asarray(values[name], np.float32) for name in graph.sources}
     for node in graph.nodes:
         (tensors[node.output],) = machine.run(graph, node, tensors)

@@ -36,7 +36,7 @@ def count_terms(graph: Graph, node: Node) -> int:
     return graph.tensors[node.inputs[0]].shape[-1] if node.op in ("linear", "matmul") else 1
 
 
-class Machine:
+class CompiledNodes:
     def __init__(self, graphs: Iterable[tuple[Graph, Translate]]) -> None:
         self._functions: dict[str, Any] = {}
         pending: dict[bool, dict[str, tuple[Graph, Node, Translate]]] = {False: {}, True: {}}

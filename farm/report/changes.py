@@ -6,7 +6,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Struct, structs
 
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from farm.store.areas import load_areas
 from farm.store.runs import Run, finished_result
 from farm.verdict.area import Area
@@ -39,7 +39,7 @@ class LayerChange(Struct, frozen=True, kw_only=True):
     """Whether Calyx was given the same program, so that only the compiler can change its cycles."""
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class RunComparison(Struct, frozen=True, kw_only=True):
     run: Change[str]
     verdict: Change[Verdict]
     cycles: Change[int]
@@ -50,13 +50,13 @@ class Comparison(Struct, frozen=True, kw_only=True):
     layers: tuple[LayerChange, ...]
 
 
-def compare_runs(connection: sa.Connection, before: Run, after: Run) -> Comparison:
+def compare_runs(connection: sa.Connection, before: Run, after: Run) -> RunComparison:
     first, second = (finished_result(connection, run.id) for run in (before, after))
     areas = {run: r.total for run, r in load_areas(connection, [before.id, after.id]).items()}
     old, new = _settings(before, first), _settings(after, second)
     settings = {name: Change(old.get(name), new.get(name)) for name in old | new}
     earlier, later = ({layer.name: layer for layer in r.layers} for r in (first, second))
-    return Comparison(
+    return RunComparison(
         run=Change(before.id, after.id),
         verdict=Change(first.verdict, second.verdict),
         cycles=Change(_cycles(first), _cycles(second)),

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from farm.errors import InputError
-from farm.scheduler.jobs.catalog import Catalog, load_jobs
+from farm.jobs.catalog import JobCatalog, load_jobs
 from farm.store.overview import CONCLUSIVE, JobStanding
 from farm.store.runs import Run
 from farm.verdict.verdicts import Verdict
@@ -20,7 +20,7 @@ _LEFT_OUT = ("model", "target", "seed", "calyx", "calyx_flags", "runtime", "cach
 class Schedules:
     """What the job files expect to happen."""
 
-    catalog: Catalog = field(default_factory=lambda: Catalog(jobs={}, broken={}))
+    catalog: JobCatalog = field(default_factory=lambda: JobCatalog(jobs={}, broken={}))
     since: float | None = None
     """When the server started, from which a job that never ran is expected."""
 
@@ -55,7 +55,7 @@ def read_schedules(home: Path, folder: Path | None, since: float | None = None) 
     try:
         catalog = load_jobs(home, folder)
     except InputError as error:
-        catalog = Catalog(jobs={}, broken={"jobs": str(error)})
+        catalog = JobCatalog(jobs={}, broken={"jobs": str(error)})
     return Schedules(catalog=catalog, since=since)
 
 

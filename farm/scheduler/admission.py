@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from farm.scheduler.settings import Settings, cores
-from farm.store.holds import Hold, held, hold
+from farm.execute.capacity import WorkerLimits, cores
+from farm.holds import Hold, held, hold
 from farm.toolchain.cancellation import raise_if_cancelled
 
 _POLL_SECONDS = 0.05
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.05
 class Admission:
     """Each task holds a file whose name sorts by state, priority and arrival."""
 
-    def __init__(self, home: Path, settings: Settings) -> None:
+    def __init__(self, home: Path, settings: WorkerLimits) -> None:
         self._folder = home / "admission" / socket.gethostname()
         self._slots = max(settings.slots, cores())
         self._memory_bytes = settings.memory_bytes

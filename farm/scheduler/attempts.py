@@ -8,24 +8,23 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
+from farm.artifacts import LostArtifactError
 from farm.errors import CancelledError, FarmError, InfrastructureError
-from farm.pipeline.execution import run_task
-from farm.pipeline.tasks import Failure
+from farm.execute.build import local_compiler
+from farm.execute.capacity import WorkerLimits
+from farm.execute.runner import run_task
 from farm.scheduler.admission import Admission
-from farm.scheduler.compilers import local_compiler
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.outcomes import Faulted, Finished, Interrupted, Outcome
+from farm.scheduler.outcomes import AttemptResult, Faulted, Finished, Interrupted
 from farm.scheduler.plans import load_graph
 from farm.scheduler.queues import Attempt
 from farm.scheduler.results import unexpected
-from farm.scheduler.settings import Settings
-from farm.store.artifacts import LostArtifactError
 from farm.store.database import DatabaseError
 from farm.store.runs import Run, RunState, get_run
 from farm.store.schema import tasks
 from farm.store.tasks import OPEN, select_tasks
 from farm.toolchain.cancellation import cancel_scope, raise_if_cancelled
-from farm.verdict.verdicts import Verdict, verdict_of
+from farm.verdict.verdicts import Failure, Verdict, verdict_of
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ _log = logging.getLogger(__name__)
 class Attempts:
     """Those that one worker is making."""
 
-    def __init__(self, coordinator: Coordinator, settings: Settings, worker_id: str) -> None:
+    def __init__(self, coordinator: Coordinator, settings: WorkerLimits, worker_id: str) -> None:
         self._coordinator = coordinator
         self._workspace = coordinator.workspace
         self._database = coordinator.database
@@ -42,7 +41,7 @@ class Attempts:
         self._interrupts: dict[threading.Event, Attempt] = {}
         self._closed = False
 
-    def execute(self, attempt: Attempt) -> Outcome:
+    def execute(self, attempt: Attempt) -> AttemptResult:
         """Raises only DatabaseError."""
         with self._database.read() as connection:
             run = get_run(connection, attempt.run)
@@ -98,7 +97,7 @@ class Attempts:
         finally:
             del self._interrupts[interrupt]
 
-    def _run(self, run: Run, attempt: Attempt) -> Outcome:
+    def _run(self, run: Run, attempt: Attempt) -> AttemptResult:
         artifacts = self._workspace.artifacts
         graph = load_graph(artifacts, run)
         plan, task = graph.plan, graph.tasks[attempt.task]

@@ -4,20 +4,19 @@ from typing import Any
 
 import msgspec
 
+from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import FarmError, InfrastructureError, InputError
-from farm.pipeline.plan import Plan
-from farm.pipeline.tasks import Failure, TaskResult
-from farm.pipeline.workspace import Workspace
+from farm.plan.records import Plan
+from farm.plan.tasks import TaskResult
 from farm.scheduler.dispatch import Dispatch, deserves_retry
-from farm.scheduler.outcomes import Outcome
+from farm.scheduler.outcomes import AttemptResult
 from farm.scheduler.plans import TaskGraph, load_graph
 from farm.scheduler.queues import Attempt, Queues
 from farm.scheduler.results import conclude, has_open_tasks, task_results
-from farm.store.artifacts import LostArtifactError
 from farm.store.database import Database
 from farm.store.runs import Run, RunState, add_run, get_run, reopen_run
 from farm.store.schema import runs
-from farm.verdict.verdicts import Verdict
+from farm.verdict.verdicts import Failure, Verdict
 
 
 class Coordinator:
@@ -37,7 +36,7 @@ class Coordinator:
         with self.database.write() as connection:
             return Dispatch(connection, self.queues, graph, run.id).begin(attempt, worker)
 
-    def settle(self, attempt: Attempt, outcome: Outcome) -> bool:
+    def settle(self, attempt: Attempt, outcome: AttemptResult) -> bool:
         """Returns whether the run is over."""
         with self.database.read() as connection:
             run = get_run(connection, attempt.run)

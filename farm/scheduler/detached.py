@@ -6,16 +6,16 @@ import signal
 import subprocess
 import sys
 
+from farm.artifacts import Workspace
 from farm.errors import InfrastructureError
-from farm.pipeline.workspace import Workspace
-from farm.scheduler.settings import Settings
+from farm.execute.capacity import WorkerLimits
 from farm.store.database import Database
 from farm.store.workers import record_heartbeat
 
 _START_SECONDS = 300
 
 
-def reserve_queue(database: Database, queue: str, settings: Settings, pid: int) -> None:
+def reserve_queue(database: Database, queue: str, settings: WorkerLimits, pid: int) -> None:
     """List the queue's worker before it has started, so that no other takes its runs."""
     with database.write() as connection:
         record_heartbeat(
@@ -54,4 +54,4 @@ if __name__ == "__main__":
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    serve_queue(Workspace(), Settings.from_environment(), sys.argv[1], until_idle=True)
+    serve_queue(Workspace(), WorkerLimits.from_environment(), sys.argv[1], until_idle=True)

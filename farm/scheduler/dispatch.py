@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from farm.pipeline.tasks import Failure, Task, TaskResult
-from farm.scheduler.outcomes import Faulted, Finished, Outcome
+from farm.plan.tasks import Task, TaskResult
+from farm.scheduler.outcomes import AttemptResult, Faulted, Finished
 from farm.scheduler.plans import TaskGraph
 from farm.scheduler.queues import Attempt, Queues
 from farm.scheduler.results import task_results
@@ -19,7 +19,7 @@ from farm.store.database import Now
 from farm.store.runs import RunState, get_run
 from farm.store.schema import runs, tasks
 from farm.store.tasks import OPEN, TaskRecord, TaskState, select_tasks
-from farm.verdict.verdicts import Verdict
+from farm.verdict.verdicts import Failure, Verdict
 
 MOST_FAULTS = 3
 _SECONDS_PER_FAULT = 1.0
@@ -89,7 +89,7 @@ class Dispatch:
             )
         return needs
 
-    def settle(self, attempt: Attempt, outcome: Outcome) -> None:
+    def settle(self, attempt: Attempt, outcome: AttemptResult) -> None:
         if (record := self._current(attempt)) is None:
             return
         if isinstance(outcome, Finished):

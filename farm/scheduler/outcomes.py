@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from farm.pipeline.tasks import TaskResult
+from farm.plan.tasks import TaskResult
 
 
 class Finished(Struct, frozen=True, tag=True):
@@ -20,4 +20,4 @@ class Interrupted(Struct, frozen=True, tag=True):
     """Its worker is stopping, or it is no longer wanted."""
 
 
-Outcome = Finished | Faulted | Interrupted
+AttemptResult = Finished | Faulted | Interrupted

@@ -3,9 +3,9 @@
 import functools
 from collections import defaultdict
 
-from farm.pipeline.plan import Plan
-from farm.pipeline.tasks import Task
-from farm.store.artifacts import Artifacts
+from farm.artifacts import Artifacts
+from farm.plan.records import Plan
+from farm.plan.tasks import Task
 from farm.store.runs import Run
 
 

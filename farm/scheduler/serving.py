@@ -3,9 +3,9 @@
 import logging
 from contextlib import ExitStack, closing, suppress
 
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
+from farm.execute.capacity import WorkerLimits
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.settings import Settings
 from farm.scheduler.worker import Worker
 from farm.store.database import Database, DatabaseError, open_database
 from farm.store.runs import LIVE, select_runs
@@ -17,7 +17,9 @@ _POLL_SECONDS = 1
 _log = logging.getLogger(__name__)
 
 
-def serve_queue(workspace: Workspace, settings: Settings, queue: str, *, until_idle: bool) -> None:
+def serve_queue(
+    workspace: Workspace, settings: WorkerLimits, queue: str, *, until_idle: bool
+) -> None:
     """Work until interrupted or, with `until_idle`, until no run is left."""
     with ExitStack() as stack:
         database = stack.enter_context(closing(open_database(workspace.home)))

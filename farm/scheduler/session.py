@@ -8,16 +8,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
+from farm.artifacts import Workspace
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
-from farm.pipeline.plan import Plan
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
-from farm.scheduler.compilers import pack_compiler
+from farm.execute.build import pack_compiler
+from farm.execute.capacity import WorkerLimits
+from farm.plan.planner import make_plan
+from farm.plan.records import Plan
+from farm.plan.request import Request
 from farm.scheduler.detached import reserve_queue, start_detached_worker
 from farm.scheduler.progress import Progress, measure_progress
 from farm.scheduler.results import current_result, failed_result
-from farm.scheduler.settings import Settings
 from farm.scheduler.submissions import (
     BACKGROUND,
     INTERACTIVE,
@@ -67,7 +67,7 @@ class Session:
         self, workspace: Workspace | None = None, *, detach: bool = False, here: bool = False
     ) -> None:
         self.workspace = workspace or Workspace()
-        self._settings = Settings.from_environment()
+        self._settings = WorkerLimits.from_environment()
         self.database = open_database(self.workspace.home)
         self._detach = detach
         self._here = here

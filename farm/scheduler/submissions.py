@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from farm.errors import InputError
 from farm.hashing import hash_fields
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from farm.store.runs import new_id
 
 INTERACTIVE = 10

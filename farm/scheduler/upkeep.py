@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from dbos import DBOS
 
 from farm.errors import InfrastructureError
+from farm.execute.capacity import WorkerLimits
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.outcomes import Faulted, Interrupted
 from farm.scheduler.queues import Attempt
 from farm.scheduler.results import conclude
-from farm.scheduler.settings import Settings
 from farm.store.database import DatabaseError, Now
 from farm.store.runs import LIVE, select_runs
 from farm.store.schema import runs, tasks, workers
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 class Upkeep:
     def __init__(
-        self, coordinator: Coordinator, settings: Settings, worker_id: str, queue: str
+        self, coordinator: Coordinator, settings: WorkerLimits, worker_id: str, queue: str
     ) -> None:
         self.beat_seconds = settings.timeout / _BEATS_PER_TIMEOUT
         self._coordinator = coordinator

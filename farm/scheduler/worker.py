@@ -10,12 +10,12 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 from dbos import error as dbos_errors
 
 from farm.errors import FarmError, InfrastructureError
+from farm.execute.capacity import WorkerLimits, cores
 from farm.scheduler.attempts import Attempts
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.outcomes import Outcome
+from farm.scheduler.outcomes import AttemptResult
 from farm.scheduler.queues import APPLICATION, VERSION, WORKFLOW, Attempt, queue_name
 from farm.scheduler.results import unexpected
-from farm.scheduler.settings import Settings, cores
 from farm.scheduler.upkeep import Upkeep
 from farm.store.database import DatabaseError
 from farm.store.runs import new_id
@@ -34,7 +34,7 @@ _only_worker = threading.Lock()
 class Worker:
     """Works from its creation until `close`. DBOS allows one in a process."""
 
-    def __init__(self, coordinator: Coordinator, settings: Settings, queue: str) -> None:
+    def __init__(self, coordinator: Coordinator, settings: WorkerLimits, queue: str) -> None:
         if not _only_worker.acquire(blocking=False):
             raise RuntimeError("this process already has a worker; share its session")
         self.id = new_id() if queue == SHARED_QUEUE else queue
@@ -129,7 +129,7 @@ class Worker:
 
         @DBOS.step(name="settle")
         def settle(attempt: Attempt, encoded: str) -> None:
-            outcome: Outcome = msgspec.json.Decoder(Outcome).decode(encoded)
+            outcome: AttemptResult = msgspec.json.Decoder(AttemptResult).decode(encoded)
             if self._patiently(lambda: self._coordinator.settle(attempt, outcome)):
                 self.concluded.set()
 

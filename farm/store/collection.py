@@ -11,10 +11,10 @@ from pathlib import Path
 import sqlalchemy as sa
 from msgspec import Struct
 
+from farm.artifacts import USE_RESOLUTION_SECONDS, Artifacts
 from farm.errors import InfrastructureError
-from farm.store.artifacts import USE_RESOLUTION_SECONDS, Artifacts
+from farm.holds import held
 from farm.store.database import Database
-from farm.store.holds import held
 from farm.store.runs import LIVE
 from farm.store.schema import attachments, job_runs, results, runs, tasks
 from farm.verdict.verdicts import Verdict

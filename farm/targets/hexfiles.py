@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from farm.design import Image, Memory
 from farm.errors import InfrastructureError
-from farm.memories import Image, Memory
 
 
 def write_hex(path: Path, image: Image, memory: Memory) -> None:

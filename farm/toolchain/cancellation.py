@@ -1,10 +1,12 @@
 """Stops the commands that a piece of work has started."""
 
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Self
 
 from farm.errors import CancelledError
 
@@ -40,3 +42,38 @@ def current_owner() -> str:
     """The owner of the innermost scope, or the empty string."""
     scopes = _scopes.get()
     return scopes[-1].owner if scopes else ""
+
+
+class Budget:
+    """Commands inside stop at the limit, which ends the block without an error."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.expired = False
+        self._seconds = seconds
+        self._over = threading.Event()
+        self._stack = ExitStack()
+        self._started = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(cancel_scope(self._over, current_owner()))
+        if self._seconds is not None and self._seconds <= 0:
+            self._over.set()
+        elif self._seconds is not None:
+            timer = threading.Timer(min(self._seconds, threading.TIMEOUT_MAX), self._over.set)
+            timer.daemon = True
+            timer.start()
+            self._stack.callback(timer.cancel)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self._stack.close()
+        if not (isinstance(error, CancelledError) and self._over.is_set()):
+            return False
+        # A cancellation from further out must go on.
+        raise_if_cancelled()
+        self.expired = True
+        return True
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started

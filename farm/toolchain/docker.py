@@ -24,7 +24,7 @@ from farm.toolchain.limits import (
     program_name,
 )
 from farm.toolchain.mounts import SANDBOX_ID, bind_mounts
-from farm.toolchain.runtime import Command, Outcome
+from farm.toolchain.runtime import Command, ProcessResult
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -58,7 +58,7 @@ class DockerRuntime:
             self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
         _sweep(self._client, None)
 
-    def run(self, command: Command) -> Outcome:
+    def run(self, command: Command) -> ProcessResult:
         raise_if_cancelled()
         deadline = Deadline(command)
         # Named in advance, so that it can be removed even if its creation is interrupted.
@@ -74,7 +74,7 @@ class DockerRuntime:
             stack.enter_context(closing(attachment._response))
             self._client.start(name)
             log, report = _follow(attachment, deadline)
-        return Outcome(_exit_code(command, report), log, deadline.elapsed)
+        return ProcessResult(_exit_code(command, report), log, deadline.elapsed)
 
     def _config(self, command: Command, mounts: list[dict[str, object]]) -> Any:
         folder = command.folder.absolute()

@@ -7,7 +7,7 @@ from farm.toolchain.environment import command_environment, processor_features, 
 from farm.toolchain.install import ensure_toolchain, toolchain_folder
 from farm.toolchain.plain_paths import plain_path
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, Outcome
+from farm.toolchain.runtime import Command, ProcessResult
 
 
 class NativeRuntime:
@@ -22,7 +22,7 @@ class NativeRuntime:
         self.versions = shown_versions(receipt.versions)
         self.verilator_root = prefix / "share/verilator"
 
-    def run(self, command: Command) -> Outcome:
+    def run(self, command: Command) -> ProcessResult:
         prefix = plain_path(self._folder)  # Anew, since /tmp may have been cleaned.
         environment = command_environment(prefix, command.folder) | dict(command.environment)
         return run_process(

@@ -12,7 +12,7 @@ import psutil
 
 from farm.toolchain.cancellation import raise_if_cancelled
 from farm.toolchain.limits import POLL_SECONDS, BoundedLog, Deadline, cannot_start, out_of_memory
-from farm.toolchain.runtime import Command, Outcome
+from farm.toolchain.runtime import Command, ProcessResult
 
 _GRACE_SECONDS = 2
 _MEMORY_POLL_SECONDS = 0.5
@@ -23,7 +23,7 @@ _PIPE_BYTES = 1 << 16
 _WATCHDOG = ("/bin/sh", "-c", "trap '' TERM HUP; read line; kill -s KILL 0")
 
 
-def run_process(command: Command, *, inherit_environment: bool = True) -> Outcome:
+def run_process(command: Command, *, inherit_environment: bool = True) -> ProcessResult:
     """Run a command to its end. No process that it started outlives this call, or the farm.
 
     Raises InfrastructureError when it cannot start or passes a limit, CancelledError on request.
@@ -53,7 +53,7 @@ def run_process(command: Command, *, inherit_environment: bool = True) -> Outcom
         stack.enter_context(pipe)
         stack.callback(_stop, process, group)
         log = _follow(process, pipe, command, deadline)
-        return Outcome(process.returncode, log, deadline.elapsed)
+        return ProcessResult(process.returncode, log, deadline.elapsed)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from farm.hashing import hash_fields
 from farm.toolchain.calyx import BINARY_PLACES, Compiler, is_machine_code, resolve_compiler
 from farm.toolchain.install import expand_home, installation_lock, last_line
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, Outcome
+from farm.toolchain.runtime import Command, ProcessResult
 
 BUILD_SECONDS = 3600
 
@@ -214,12 +214,12 @@ def _environment() -> dict[str, str]:
     return kept | {"GIT_TERMINAL_PROMPT": "0"}
 
 
-def _run(folder: Path, *argv: str, stdout: str | None = None) -> Outcome:
+def _run(folder: Path, *argv: str, stdout: str | None = None) -> ProcessResult:
     command = Command(argv, folder, stdout=stdout, environment=_environment())
     return run_process(command, inherit_environment=False)
 
 
-def _reason(outcome: Outcome) -> str:
+def _reason(outcome: ProcessResult) -> str:
     """Cargo and git end with advice, so their first error says more than their last line."""
     first = re.search(r"^(?:error|fatal)\b.*", outcome.log, re.MULTILINE)
     line = first[0] if first else last_line(outcome.log)

@@ -23,7 +23,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessResult:
     exit_code: int
     """Negative for death by a signal."""
     log: str
@@ -46,5 +46,5 @@ class Runtime(Protocol):
     def verilator_root(self) -> Path:
         """The folder that holds Verilator's `include`, as commands see it."""
 
-    def run(self, command: Command) -> Outcome:
+    def run(self, command: Command) -> ProcessResult:
         """Raises InfrastructureError at a time or memory limit, and CancelledError on request."""

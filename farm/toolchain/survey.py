@@ -19,18 +19,18 @@ from farm.toolchain.releases import PINNED_VERSION, release_folder
 _SETUP = "run `farm setup`"
 
 
-class Part(msgspec.Struct, frozen=True, kw_only=True):
+class ToolStatus(msgspec.Struct, frozen=True, kw_only=True):
     present: bool
     version: str | None = None
     path: str | None = None
     remedy: str | None = None
 
 
-class CalyxPart(Part, frozen=True, kw_only=True):
+class CalyxPart(ToolStatus, frozen=True, kw_only=True):
     library: str | None = None
 
 
-class NativePart(Part, frozen=True, kw_only=True):
+class NativePart(ToolStatus, frozen=True, kw_only=True):
     versions: Mapping[str, str] = {}
 
 
@@ -45,10 +45,10 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
     tools: str
     free_bytes: int
     calyx: CalyxPart
-    tvm: Part
+    tvm: ToolStatus
     native: NativePart
-    docker: Part
-    image: Part
+    docker: ToolStatus
+    image: ToolStatus
 
 
 def survey_machine() -> Survey:
@@ -81,11 +81,11 @@ def _calyx() -> CalyxPart:
     return CalyxPart(present=True, version=PINNED_VERSION, path=str(binary), library=str(folder))
 
 
-def _tvm() -> Part:
+def _tvm() -> ToolStatus:
     try:
-        return Part(present=True, version=metadata.version("apache-tvm"))
+        return ToolStatus(present=True, version=metadata.version("apache-tvm"))
     except metadata.PackageNotFoundError:
-        return Part(present=False, remedy="reinstall calyx-farm with its dependencies")
+        return ToolStatus(present=False, remedy="reinstall calyx-farm with its dependencies")
 
 
 def _native() -> NativePart:
@@ -96,13 +96,15 @@ def _native() -> NativePart:
     return NativePart(present=True, path=str(toolchain_folder()), versions=versions)
 
 
-def _docker() -> tuple[Part, Part]:
+def _docker() -> tuple[ToolStatus, ToolStatus]:
     try:
         with closing(connect()) as client, engine_errors("describe itself"):
-            engine = Part(present=True, version=client.version()["Version"])
+            engine = ToolStatus(present=True, version=client.version()["Version"])
             if find_image(client) is None:
-                return engine, Part(present=False, remedy=_SETUP)
-            return engine, Part(present=True, version=image_tag())
+                return engine, ToolStatus(present=False, remedy=_SETUP)
+            return engine, ToolStatus(present=True, version=image_tag())
     except InfrastructureError as error:
         remedy = f"once Docker answers, {_SETUP}"
-        return Part(present=False, remedy=str(error)), Part(present=False, remedy=remedy)
+        return ToolStatus(present=False, remedy=str(error)), ToolStatus(
+            present=False, remedy=remedy
+        )

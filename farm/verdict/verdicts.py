@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
+from msgspec import Struct
+
 from farm import errors
 
 
@@ -51,3 +53,10 @@ def verdict_of(error: errors.FarmError) -> Verdict:
         case errors.CancelledError():
             return Verdict.CANCELLED
     return Verdict.INFRASTRUCTURE
+
+
+class Failure(Struct, frozen=True, tag="failure"):
+    verdict: Verdict
+    message: str
+    log: str | None = None
+    """An artifact."""

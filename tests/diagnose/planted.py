@@ -4,12 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-from farm.diagnose.probe.cases import case_of
+from farm.diagnose.cases import case_of
+from farm.execute.executor import check
+from farm.execute.runner import load_reference
 from farm.graph.builder import GraphBuilder
 from farm.models.model import Model
-from farm.pipeline.direct import check
-from farm.pipeline.execution import load_reference
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 
 IMPORTS = """import "primitives/core.futil";
 import "primitives/memories/comb.futil";

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from farm.diagnose.automatic import diagnose_runs
-from farm.diagnose.probe.stored import stored_case
 from farm.diagnose.reduction.files import copy_artifacts
 from farm.errors import InputError
-from farm.pipeline.direct import check
-from farm.pipeline.request import Request
+from farm.execute.executor import check
+from farm.jobs.automatic import diagnose_runs
+from farm.plan.request import Request
+from farm.scheduler.stored import stored_case
 from farm.store.attachments import attachment
 from farm.store.database import open_database
 from farm.verdict.diagnoses import BLAME, REDUCTION, Blame, Reduction

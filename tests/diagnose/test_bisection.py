@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from farm.diagnose.bisection import bisect_case
-from farm.diagnose.probe.running import Prober
+from farm.diagnose.running import Prober
 from farm.errors import InputError
 from farm.toolchain.revisions import Repository
 from tests.diagnose.planted import ADD_ONE, failing_case, wrapper, write_snapshot

@@ -3,10 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from farm.calyx.passes import FlagChange, Flags, discover_passes
 from farm.diagnose.blame.search import blame_case
-from farm.diagnose.passes.discovery import discover_passes
-from farm.diagnose.passes.flags import Change, Flags
-from farm.diagnose.probe.running import Prober
+from farm.diagnose.running import Prober
 from farm.graph.builder import GraphBuilder
 from farm.models.graph_file import save_graph
 from farm.models.model import Model
@@ -207,6 +206,6 @@ def test_flags_are_read_as_calyx_reads_them(compiler, native):
     flags = Flags(words, catalog)
     assert flags.pipeline == list(catalog.aliases["post-opt"])
     dropped = [change for change in flags.withdrawals() if change.name != "papercut"]
-    assert flags.changed([*dropped, Change("inline")]) == (
+    assert flags.changed([*dropped, FlagChange("inline")]) == (
         "-p validate --pass post-opt -d papercut -d inline"
     )

@@ -3,17 +3,17 @@ import json
 import numpy as np
 import pytest
 
-from farm.diagnose.probe.minimizing import minimize
-from farm.diagnose.probe.running import Prober
+from farm.calyx.source import parse_source
+from farm.diagnose.minimization import minimize
 from farm.diagnose.reduction import graphs
 from farm.diagnose.reduction.files import copy_artifacts
 from farm.diagnose.reduction.reducer import reduce_case, reduce_model
-from farm.diagnose.reduction.source import parse_source
+from farm.diagnose.running import Prober
+from farm.execute.executor import check
 from farm.graph.builder import GraphBuilder
 from farm.models.model import Model
 from farm.models.zoo import ZOO
-from farm.pipeline.direct import check
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,

@@ -1,9 +1,9 @@
 from msgspec import structs
 
-from farm.diagnose.passes.stepping import Stepper, open_calyx
-from farm.pipeline.building import compile_program, parse_flags
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
+from farm.calyx.compilation import compile_program, parse_flags
+from farm.calyx.stepper import Stepper, open_calyx
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from tests.diagnose.planted import write_snapshot
 
 # It imports a component and Verilog of its own, and `tdcc` gives each thread its own group.

@@ -10,19 +10,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from farm.artifacts import Workspace
 from farm.cli.main import farm
+from farm.design import Design, Memory, Stimulus
 from farm.errors import UnsupportedError
-from farm.memories import Memory
-from farm.pipeline.plan import Settings
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.fpga.kinds import KINDS
+from farm.fpga.wrapper import design_identity
+from farm.plan.planner import make_plan
+from farm.plan.records import ConfigWords
+from farm.plan.request import Request
 from farm.targets.board.command import command_job
 from farm.targets.board.config import Board
 from farm.targets.board.jobs import Work
-from farm.targets.shell.kinds import KINDS
-from farm.targets.shell.wrapper import design_identity
-from farm.targets.target import Design, Stimulus
 
 
 def command_line():
@@ -56,7 +55,7 @@ def lowered_tiles(options):
         (
             tile.layer,
             artifacts.text(plan.programs[tile.program].source),
-            [list(b.load.words) for b in tile.bindings if isinstance(b.load, Settings)],
+            [list(b.load.words) for b in tile.bindings if isinstance(b.load, ConfigWords)],
         )
         for tile in plan.tiles.values()
     ]

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
 from farm.scheduler import attempts, dispatch, upkeep
 from farm.scheduler import session as sessions
 from farm.scheduler.session import Session

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from farm.scheduler.jobs import clock
+from farm.jobs import clock
 
 ZONE = "America/New_York"
 

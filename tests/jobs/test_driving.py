@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from farm.errors import InputError
+from farm.jobs.claims import ClaimLostError, start_job, take_over
+from farm.jobs.driver import Driver, run_job
+from farm.jobs.reader import read_job
 from farm.scheduler import session as sessions
-from farm.scheduler.jobs.claims import ClaimLostError, start_job, take_over
-from farm.scheduler.jobs.driving import Driver, run_job
-from farm.scheduler.jobs.reading import read_job
 from farm.store.job_runs import StepResult, job_times
 from farm.store.runs import select_runs
 from farm.store.schema import job_runs
@@ -106,9 +106,7 @@ def test_what_a_deadline_cuts_off_is_reported_and_goes_first_next_time(
 
     window = window_from_now(-1, 2)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "farm.scheduler.jobs.cells.time", type("time", (), {"time": clock_that_jumps})
-        )
+        patch.setattr("farm.jobs.cells.time", type("time", (), {"time": clock_that_jumps}))
         report = run(f"parallel = 1\n{window}{THREE}")
     assert (report.verdict, report.not_reached) == ("cancelled", ("lenet", "vgg16"))
     closed = f"the job's window, {window[10:21]} UTC, had closed"

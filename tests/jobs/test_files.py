@@ -5,11 +5,11 @@ import msgspec
 import pytest
 
 from farm.errors import InputError
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.scheduler.jobs.catalog import find_job, load_jobs
-from farm.scheduler.jobs.job import Job
-from farm.scheduler.jobs.reading import read_job
+from farm.jobs.catalog import find_job, load_jobs
+from farm.jobs.job import Job
+from farm.jobs.reader import read_job
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from tests.jobs.helpers import command, document, write_job
 
 MATRIX = '[[matrix]]\nmodel = "mlp"\n'

@@ -7,12 +7,12 @@ import os
 
 import pytest
 
+from farm.execute.executor import check, run_plan
 from farm.graph.ops import OPS
 from farm.lowering.tiling import TileLimits
-from farm.pipeline.direct import check, run_plan
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.targets import Profile
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
+from farm.plan.targets import Profile
 from tests.lowering.cases import RECIPES, Cases
 
 SEED = int(os.environ.get("FARM_TEST_SEED", "0"))

@@ -3,8 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from farm.errors import InputError
-from farm.models.fud import (
+from farm.calyx.fud import (
     Contents,
     NumberFormat,
     Snapshot,
@@ -13,6 +12,7 @@ from farm.models.fud import (
     read_data,
     read_snapshot,
 )
+from farm.errors import InputError
 
 INT8 = {"numeric_type": "bitnum", "is_signed": True, "width": 8}
 FIXED = {"numeric_type": "fixed_point", "is_signed": True}

@@ -3,8 +3,8 @@ import pytest
 
 from farm.graph.dtypes import parse_dtype
 from farm.graph.graph import Tensor
-from farm.models.generation import generate
 from farm.numerics.conversion import to_raw
+from farm.numerics.generation import generate
 
 
 def test_data_depends_on_the_seed_and_the_name():

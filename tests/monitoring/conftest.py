@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
 from farm.report.web.app import create_app
 from farm.store.database import open_database
 from tests.postgres import shared_server

@@ -3,7 +3,7 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from farm.report.metrics.export import export_metrics
 from farm.report.standing import Schedules
 from farm.scheduler.submissions import JobCell, run_columns

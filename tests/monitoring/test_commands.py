@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from farm.cli.main import farm
 from farm.errors import InfrastructureError, InputError
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from farm.report.web.access import read_token
 from farm.report.web.app import create_app
 from farm.report.web.server import listen

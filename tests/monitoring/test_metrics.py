@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from farm.pipeline.request import Request
+from farm.plan.request import Request
 from farm.report.metrics import export
 from farm.report.standing import read_schedules
 from farm.store import overview, schema

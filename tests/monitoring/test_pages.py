@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from farm.report.web import charts, wording
 from farm.report.web.job_pages import job_page
 from farm.report.web.run_page import run_page

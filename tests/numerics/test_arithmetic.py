@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from farm.design import from_image, to_image
+from farm.execute.executor import check
 from farm.graph.builder import GraphBuilder
 from farm.graph.dtypes import parse_dtype
-from farm.memories import from_image, to_image
 from farm.models.model import Model
 from farm.numerics.conversion import to_raw
-from farm.pipeline.direct import check
-from tests.pipeline.helpers import request
+from tests.execute.helpers import request
 
 
 def in_hardware(workspace, dtype, cases, **options):

@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from farm.pipeline.direct import check
-from farm.pipeline.execution import run_task
-from farm.pipeline.plan import REFERENCE_TASK
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.tasks import Built
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
+from farm.execute.executor import check
+from farm.execute.runner import run_task
+from farm.plan.planner import make_plan
+from farm.plan.records import REFERENCE_TASK
+from farm.plan.request import Request
+from farm.plan.tasks import BuildResult
 from tests.scheduler.processes import HeldCompiler, Lab
 
 
@@ -28,7 +28,7 @@ def lab(tmp_path, workspace, undisturbed):
 def _prepared_store(tmp_path_factory, undisturbed):
     prepared = Workspace(tmp_path_factory.mktemp("prepared"))
     for built in undisturbed.results.values():
-        if isinstance(built, Built):
+        if isinstance(built, BuildResult):
             binary = prepared.artifacts.put_file(undisturbed.workspace.artifacts.path(built.binary))
             prepared.artifacts.remember(built.key, binary, [binary])
     run_task(make_plan(undisturbed.plan.request, prepared), REFERENCE_TASK, {}, prepared)

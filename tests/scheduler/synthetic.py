@@ -3,16 +3,17 @@
 import threading
 from collections import defaultdict
 
-from farm.pipeline.plan import Plan, PlannedLayer, Program, Tile
-from farm.pipeline.tasks import Built, Simulated, Task
+from farm.calyx.program import Program
+from farm.plan.records import Plan, PlannedLayer, Tile
+from farm.plan.tasks import BuildResult, SimulationResult, Task
 from farm.toolchain.calyx import Compiler
 from farm.toolchain.cancellation import raise_if_cancelled
 
-BUILT = Built(verilog="", binary="", key="", seconds=0, reused=False)
+BUILT = BuildResult(verilog="", binary="", key="", seconds=0, reused=False)
 
 
 def simulated(cycles=10, status="done"):
-    return Simulated(status=status, cycles=cycles, seconds=0, reused=False)
+    return SimulationResult(status=status, cycles=cycles, seconds=0, reused=False)
 
 
 def synthetic_plan(request, seconds, memory_bytes=0):

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 import pytest
 
 from farm.errors import CancelledError, InputError
+from farm.execute.capacity import WorkerLimits, cores, parse_duration, parse_size
 from farm.scheduler.admission import Admission
-from farm.scheduler.settings import Settings, cores, parse_duration, parse_size
 from farm.toolchain.cancellation import cancel_scope
 from tests.toolchain.helpers import wait_until
 
 
 def admission(home, memory_bytes=100):
-    return Admission(home, Settings(slots=1, memory_bytes=memory_bytes))
+    return Admission(home, WorkerLimits(slots=1, memory_bytes=memory_bytes))
 
 
 def is_admitted_at_once(gate, memory_bytes):
@@ -35,7 +35,7 @@ def test_workers_of_one_host_share_its_cores(tmp_path):
 
 
 def test_memory_is_budgeted_and_a_task_over_the_budget_runs_alone(tmp_path):
-    gate = Admission(tmp_path, Settings(slots=4, memory_bytes=100))
+    gate = Admission(tmp_path, WorkerLimits(slots=4, memory_bytes=100))
     with gate.admit(10, 60):
         assert is_admitted_at_once(gate, 40)
         assert not is_admitted_at_once(gate, 41)

@@ -9,13 +9,13 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
+from farm.artifacts import Artifacts
 from farm.cli.main import farm
 from farm.errors import InputError
-from farm.pipeline.tasks import Built, Failure
-from farm.store.artifacts import Artifacts
+from farm.plan.tasks import BuildResult
 from farm.store.schema import tasks
 from farm.store.workers import list_workers
-from farm.verdict.verdicts import Verdict
+from farm.verdict.verdicts import Failure, Verdict
 from tests.postgres import shared_server
 from tests.scheduler.processes import Lab, findings
 from tests.store.records import finished_run, layer, queued_run
@@ -142,7 +142,7 @@ def test_logs_show_failures_as_plain_text(empty_lab):
     log = Artifacts(Path(empty_lab.environment["FARM_STORE"])).put_bytes(b"\x1b[2Jerror: [bold]x")
     results = {
         "bad": Failure(Verdict.BUILD_ERROR, "refused", log),
-        "good": Built(verilog="", binary="", seconds=0, reused=False),
+        "good": BuildResult(verilog="", binary="", seconds=0, reused=False),
     }
     with empty_lab.database.write() as connection:
         run = finished_run(connection, layer("a", 0, Verdict.BUILD_ERROR)).run

@@ -5,8 +5,8 @@ import os
 import sys
 from contextlib import closing
 
-from farm.pipeline.tasks import Built
-from farm.store.artifacts import Artifacts
+from farm.artifacts import Artifacts
+from farm.plan.tasks import BuildResult
 from farm.store.workers import list_workers
 from farm.toolchain.engine import connect
 from farm.toolchain.image import image_tag
@@ -130,7 +130,7 @@ def test_corrupt_artifacts_are_made_again(tmp_path, store_with_builds, undisturb
     with Lab(tmp_path, store_with_builds) as lab:
         assert lab.json(*MLP)["verdict"] == "pass"
         # All but the binaries, to spare their builds.
-        spared = {r.binary for r in undisturbed.results.values() if isinstance(r, Built)}
+        spared = {r.binary for r in undisturbed.results.values() if isinstance(r, BuildResult)}
         spared |= {Artifacts(store_with_builds).put_record(binary) for binary in spared}
         for path in store_with_builds.glob("objects/*/*"):
             if path.name not in spared and path.stat().st_size:

@@ -3,24 +3,22 @@ from contextlib import closing
 import pytest
 from dbos import _queue
 
+from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import InfrastructureError, InputError
-from farm.pipeline.request import Request
-from farm.pipeline.tasks import Failure
-from farm.pipeline.workspace import Workspace
+from farm.execute.capacity import WorkerLimits
+from farm.plan.request import Request
 from farm.scheduler import attempts, dispatch, upkeep
 from farm.scheduler import session as sessions
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.outcomes import Finished
 from farm.scheduler.queues import Attempt
 from farm.scheduler.session import BACKGROUND, JobCell, Session
-from farm.scheduler.settings import Settings
 from farm.scheduler.worker import Worker
-from farm.store.artifacts import LostArtifactError
 from farm.store.database import Now
 from farm.store.runs import get_run
 from farm.store.schema import job_runs, tasks
 from farm.store.tasks import select_tasks
-from farm.verdict.verdicts import Verdict
+from farm.verdict.verdicts import Failure, Verdict
 from tests.postgres import shared_server
 from tests.scheduler.synthetic import Pipeline, simulated
 from tests.toolchain.helpers import wait_until
@@ -60,7 +58,7 @@ def stored_tasks(session, run):
 
 
 def standing_worker(session, slots=1):
-    settings = Settings(slots=slots, memory_bytes=1 << 30)
+    settings = WorkerLimits(slots=slots, memory_bytes=1 << 30)
     return closing(Worker(Coordinator(session.workspace, session.database), settings, "shared"))
 
 

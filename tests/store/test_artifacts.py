@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from farm.artifacts import Artifacts, LostArtifactError
 from farm.errors import InfrastructureError
-from farm.store.artifacts import Artifacts, LostArtifactError
 
 
 def damage(path):

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from farm.store.artifacts import Artifacts
+from farm.artifacts import Artifacts
 from farm.store.attachments import attach
 from farm.store.collection import collect_garbage
 from farm.store.job_runs import JobProgress, StepResult, add_job_run, finish_job_run

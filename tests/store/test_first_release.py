@@ -13,9 +13,9 @@ import msgspec
 import pytest
 import sqlalchemy as sa
 
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
-from farm.scheduler.jobs.job import Job
+from farm.artifacts import Workspace
+from farm.jobs.job import Job
+from farm.plan.request import Request
 from farm.scheduler.submissions import run_columns
 from farm.store.database import open_database, postgresql_url
 from farm.store.migrations import upgrade

@@ -9,8 +9,7 @@ from enum import IntFlag, auto
 
 import numpy as np
 
-from farm.memories import Memory, poison
-from farm.targets.target import Design, Stimulus
+from farm.design import Design, Memory, Stimulus, poison
 
 
 class Step(IntFlag):

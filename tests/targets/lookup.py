@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-from farm.memories import Memory, poison, to_image
-from farm.targets.target import Design, Stimulus
+from farm.design import Design, Memory, Stimulus, poison, to_image
 from farm.toolchain.calyx import run_calyx
 
 _SOURCE = """

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from farm.diagnose.passes.known import KNOWN_FAULTS, explain_run
-from farm.diagnose.probe.oracle import Oracle
 from farm.errors import BuildError
-from farm.pipeline.direct import check
-from farm.pipeline.request import Request
+from farm.execute.executor import check
+from farm.explore.known_faults import KNOWN_FAULTS, explain_run
+from farm.plan.request import Request
+from farm.reference.client import TvmProcess
 from farm.toolchain.calyx import run_calyx
 from farm.verdict.verdicts import Verdict
 from tests.support import ROOT
@@ -44,7 +44,7 @@ def calyx(native, compiler, tmp_path):
 
 
 def known(failed, *settings):
-    with Oracle(failed.workspace.artifacts) as oracle:
+    with TvmProcess(failed.workspace.artifacts) as oracle:
         return explain_run(failed, settings, oracle)
 
 

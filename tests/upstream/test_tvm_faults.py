@@ -5,7 +5,7 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 
-from farm.diagnose.passes.known import explain_message
+from farm.explore.known_faults import explain_message
 from farm.verdict.verdicts import Verdict
 
 

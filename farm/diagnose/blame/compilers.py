@@ -5,9 +5,9 @@ from msgspec import structs
 from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.primitives import changed_primitives, with_primitives
 from farm.diagnose.blame.stages import Stages
-from farm.diagnose.probe.minimizing import minimize
-from farm.diagnose.probe.symptoms import Observation
+from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
+from farm.execute.observations import Observation
 from farm.toolchain.calyx import Compiler
 
 _BISECT = "`farm bisect` finds the commit"

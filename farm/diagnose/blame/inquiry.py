@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from farm.calyx.passes import discover_passes
+from farm.calyx.stepper import Calyx
 from farm.diagnose.blame.stages import Stages
-from farm.diagnose.passes.discovery import discover_passes
-from farm.diagnose.passes.stepping import Calyx
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.icarus import MOST_CYCLES
-from farm.diagnose.probe.running import Patch, Prober
-from farm.diagnose.probe.symptoms import Observation
+from farm.diagnose.cases import Case
+from farm.diagnose.running import Patch, Prober
 from farm.errors import UnsupportedError
+from farm.execute.observations import Observation
+from farm.targets.icarus import MOST_CYCLES
 from farm.toolchain.calyx import Compiler, resolve_compiler
 from farm.verdict.diagnoses import Blame, Cause, Trial
 

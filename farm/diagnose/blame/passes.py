@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+from farm.calyx.compilation import parse_flags
+from farm.calyx.passes import FlagChange, Flags
 from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.stages import Stages
-from farm.diagnose.passes.flags import Change, Flags
-from farm.diagnose.probe.budget import in_parallel
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.minimizing import minimize
-from farm.diagnose.probe.symptoms import read_outcome
+from farm.diagnose.cases import Case
+from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.pipeline.building import parse_flags
-from farm.pipeline.tasks import Failure
-from farm.verdict.verdicts import Verdict
+from farm.execute.executor import in_parallel
+from farm.execute.observations import read_outcome
+from farm.verdict.verdicts import Failure, Verdict
 
 _CRASHES = ("panicked at", "died on signal")
 _HANG_DISCOUNT = 400
@@ -74,7 +73,7 @@ class PassSearch:
     def blame_flags(self) -> bool:
         return self._blame_withdrawals(self._flags.withdrawals())
 
-    def _blame_withdrawals(self, withdrawals: Sequence[Change]) -> bool:
+    def _blame_withdrawals(self, withdrawals: Sequence[FlagChange]) -> bool:
         inquiry = self._inquiry
         if not withdrawals or not self._cures(withdrawals):
             return False
@@ -98,16 +97,16 @@ class PassSearch:
         """A pass that refuses a program in good order is doing its job."""
         summary = f"no pass is to blame: {name} refuses the design"
         workaround = None
-        if self._cures([Change(name)]):
+        if self._cures([FlagChange(name)]):
             summary += ", although it runs correctly without that check"
-            workaround = self._flags.changed([Change(name)])
+            workaround = self._flags.changed([FlagChange(name)])
         self._inquiry.conclude("design", summary, workaround=workaround)
         return True
 
-    def _changed(self, changes: Sequence[Change]) -> Case:
+    def _changed(self, changes: Sequence[FlagChange]) -> Case:
         return self._inquiry.case.requesting(calyx_flags=self._flags.changed(changes))
 
-    def _cures(self, changes: Sequence[Change]) -> bool:
+    def _cures(self, changes: Sequence[FlagChange]) -> bool:
         doubtful = any(not change.dropped and change.name in self._required for change in changes)
         return self._inquiry.cures(" ".join(map(str, changes)), self._changed(changes), doubtful)
 
@@ -116,20 +115,20 @@ class PassSearch:
         stages = self._stages
         return list(dict.fromkeys(stages.pipeline[at] for at in reversed(stages.active())))
 
-    def _all_off(self) -> list[Change]:
+    def _all_off(self) -> list[FlagChange]:
         """As many optional passes as the program compiles without, if that cures it."""
         inquiry = self._inquiry
-        changes: list[Change] = []
+        changes: list[FlagChange] = []
         for name in dict.fromkeys(self._stages.pipeline):
             if name in self._required:
                 continue
             try:
-                inquiry.prober.compile(self._changed([*changes, Change(name)]))
+                inquiry.prober.compile(self._changed([*changes, FlagChange(name)]))
             except BuildError as error:
                 seen = read_outcome("", Failure(Verdict.BUILD_ERROR, str(error)))
                 if seen.symptom != inquiry.case.failure.symptom:
                     continue
-            changes.append(Change(name))
+            changes.append(FlagChange(name))
         return changes if changes and self._cures(changes) else []
 
     def _blame_one(self, names: Sequence[str]) -> bool:
@@ -142,15 +141,15 @@ class PassSearch:
         def suspicion(name: str) -> tuple[bool, int]:
             return name not in self._catalog.default, places[name]
 
-        with closing(in_parallel(lambda name: self._cures([Change(name)]), names)) as outcomes:
+        with closing(in_parallel(lambda name: self._cures([FlagChange(name)]), names)) as outcomes:
             for name, cured in zip(names, outcomes, strict=True):
                 if not cured:
                     continue
                 if not places:
-                    self._name([Change(name)], self._stages.active([name]))
+                    self._name([FlagChange(name)], self._stages.active([name]))
                 places[name] = self._harmful_run(name)
                 last, *others = sorted(places, key=suspicion, reverse=True)
-                self._name([Change(last)], [places[last]], others)
+                self._name([FlagChange(last)], [places[last]], others)
         return bool(places)
 
     def _harmful_run(self, name: str) -> int:
@@ -165,7 +164,10 @@ class PassSearch:
         return first
 
     def _name(
-        self, changes: Sequence[Change], positions: Sequence[int], alternatives: Sequence[str] = ()
+        self,
+        changes: Sequence[FlagChange],
+        positions: Sequence[int],
+        alternatives: Sequence[str] = (),
     ) -> None:
         case, names = self._inquiry.case, [change.name for change in changes]
         workaround = self._flags.changed(changes)

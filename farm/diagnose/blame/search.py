@@ -10,20 +10,20 @@ from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.limits import blame_limit
 from farm.diagnose.blame.passes import PassSearch
 from farm.diagnose.blame.simulators import blame_rest
-from farm.diagnose.probe.budget import Budget
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.running import Prober
+from farm.diagnose.cases import Case
+from farm.diagnose.running import Prober
 from farm.toolchain.calyx import resolve_compiler
+from farm.toolchain.cancellation import Budget
 from farm.verdict.diagnoses import Blame
 
 
 @dataclass(frozen=True)
-class Blamed:
+class BlameResult:
     record: Blame
     remedy: Remedy | None
 
 
-def blame_case(case: Case, prober: Prober, seconds: float | None = None) -> Blamed:
+def blame_case(case: Case, prober: Prober, seconds: float | None = None) -> BlameResult:
     inquiry = Inquiry(case.off_the_board(), prober)
     with Budget(seconds) as budget:
         if _recurs(inquiry, case.plan.request.target):
@@ -34,10 +34,12 @@ def blame_case(case: Case, prober: Prober, seconds: float | None = None) -> Blam
         complete=not budget.expired,
         seconds=round(budget.elapsed, 3),
     )
-    return Blamed(record, inquiry.remedy)
+    return BlameResult(record, inquiry.remedy)
 
 
-def blame_again(case: Case, prober: Prober, known: Blamed | None, seconds: float) -> Blame | None:
+def blame_again(
+    case: Case, prober: Prober, known: BlameResult | None, seconds: float
+) -> Blame | None:
     """For a smaller form of a case. If the known remedy cures it too, no search is needed."""
     if known and known.remedy and prober.observe(known.remedy.applied(case)).passed:
         stages = Inquiry(case, prober).stages

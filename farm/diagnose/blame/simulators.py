@@ -1,9 +1,9 @@
 """The last step of blame: if no part of the compiler is at fault, asks a second simulator."""
 
 from farm.diagnose.blame.inquiry import Inquiry
-from farm.diagnose.probe.budget import Budget
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.symptoms import Observation
+from farm.diagnose.cases import Case
+from farm.execute.observations import Observation
+from farm.toolchain.cancellation import Budget
 from farm.verdict.verdicts import Verdict
 
 # Icarus runs some thousands of cycles a second.

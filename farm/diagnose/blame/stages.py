@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
-from farm.diagnose.passes.stepping import Calyx, Stepper
-from farm.diagnose.probe.cases import Case
+from farm.calyx.stepper import Calyx, Stepper
+from farm.diagnose.cases import Case
 from farm.errors import BuildError
 from farm.verdict.diagnoses import PassEffect
 

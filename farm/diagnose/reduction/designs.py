@@ -8,17 +8,16 @@ from math import prod
 
 from msgspec import structs
 
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.minimizing import minimize
-from farm.diagnose.reduction.data import flatten_rows
-from farm.diagnose.reduction.source import Source, Statement, parse_source, without_condition
+from farm.artifacts import Artifacts
+from farm.calyx.compilation import write_sources
+from farm.calyx.program import read_futil
+from farm.calyx.source import Source, Statement, parse_source, without_condition
+from farm.design import Image, Memory
+from farm.diagnose.cases import Case
+from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction.variants import Variants, with_memories
 from farm.errors import InputError
-from farm.memories import Image, Memory
-from farm.pipeline.building import write_sources
-from farm.pipeline.foreign.futil import read_futil
-from farm.pipeline.plan import Bits
-from farm.store.artifacts import Artifacts
+from farm.plan.records import Bits
 
 _log = logging.getLogger(__name__)
 

@@ -6,17 +6,16 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.running import Prober
-from farm.diagnose.probe.symptoms import Observation
+from farm.artifacts import Artifacts, Workspace
+from farm.diagnose.cases import Case
+from farm.diagnose.running import Prober
 from farm.errors import InputError
+from farm.execute.observations import Observation
+from farm.execute.simulation import write_test
 from farm.models.graph_file import save_graph
 from farm.models.model import Model
-from farm.pipeline.emitting import write_test
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
-from farm.store.artifacts import Artifacts
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from farm.verdict.verdicts import Verdict
 
 STEM = "reduced"

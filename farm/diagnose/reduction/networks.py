@@ -11,23 +11,21 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.diagnose.blame.inquiry import Remedy
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.minimizing import minimize
-from farm.diagnose.probe.oracle import Oracle
-from farm.diagnose.probe.running import Prober
-from farm.diagnose.probe.values import value_reader
+from farm.diagnose.cases import Case
+from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction import graphs
-from farm.diagnose.reduction.data import flatten_rows
+from farm.diagnose.running import Prober
 from farm.errors import InputError, ReferenceRunError
+from farm.execute.referencing import require_reference
 from farm.graph.dtypes import parse_dtype
 from farm.graph.graph import Graph
 from farm.models.model import Model
-from farm.models.roles import source_roles
+from farm.numerics.generation import source_roles
 from farm.numerics.quantization import quantize
-from farm.pipeline.plan import Reference, ReferenceSpec
-from farm.pipeline.planning import make_plan
-from farm.pipeline.referencing import require_reference
-from farm.pipeline.request import DEFAULT_LANES, Request
+from farm.plan.planner import make_plan
+from farm.plan.request import DEFAULT_LANES, Request
+from farm.reference.client import TvmProcess
+from farm.reference.records import Reference, ReferenceSpec, value_reader
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +45,9 @@ class Specimen:
 class NetworkReducer:
     """`best` always holds the smallest specimen so far, since time may run out at any moment."""
 
-    def __init__(self, case: Case, prober: Prober, oracle: Oracle, remedy: Remedy | None) -> None:
+    def __init__(
+        self, case: Case, prober: Prober, oracle: TvmProcess, remedy: Remedy | None
+    ) -> None:
         """Where cycles are what is wrong, `remedy` says how many each variant should take."""
         assert case.plan.reference
         self._case, self._prober, self._oracle, self._remedy = case, prober, oracle, remedy

@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from farm.diagnose.blame.search import Blamed, blame_again, blame_case
-from farm.diagnose.probe.budget import Budget
-from farm.diagnose.probe.cases import Case, case_of
-from farm.diagnose.probe.oracle import Oracle
-from farm.diagnose.probe.running import Prober
+from farm.artifacts import Workspace
+from farm.calyx.source import parse_source
+from farm.diagnose.blame.search import BlameResult, blame_again, blame_case
+from farm.diagnose.cases import Case, case_of
 from farm.diagnose.reduction import files
 from farm.diagnose.reduction.designs import DesignReducer
 from farm.diagnose.reduction.networks import NetworkReducer
 from farm.diagnose.reduction.report import describe_size, write_report
-from farm.diagnose.reduction.source import parse_source
 from farm.diagnose.reduction.variants import Variants
+from farm.diagnose.running import Prober
 from farm.errors import InputError
+from farm.execute.runner import load_reference
 from farm.models.model import Model
-from farm.pipeline.execution import load_reference
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
+from farm.reference.client import TvmProcess
 from farm.toolchain.calyx import Compiler
+from farm.toolchain.cancellation import Budget
 from farm.verdict.diagnoses import Reduction, Size
 from farm.verdict.verdicts import Verdict
 
@@ -59,11 +59,11 @@ def reduce_model(
     *,
     seconds: float = DEFAULT_SECONDS,
     compiler: Compiler | None = None,
-    oracle: Oracle | None = None,
+    oracle: TvmProcess | None = None,
 ) -> Reduced:
     """For a failure that no stored run holds. Raises InputError if it does not fail."""
     with ExitStack() as stack:
-        oracle = oracle or stack.enter_context(Oracle(workspace.artifacts))
+        oracle = oracle or stack.enter_context(TvmProcess(workspace.artifacts))
         checked = oracle.check(make_plan(request, workspace, compiler, model), workspace)
         reference = load_reference(checked.results, workspace)
         case = case_of(checked.plan, checked.results, checked.result, reference)
@@ -74,8 +74,8 @@ def reduce_case(
     case: Case,
     prober: Prober,
     seconds: float = DEFAULT_SECONDS,
-    blamed: Blamed | None = None,
-    oracle: Oracle | None = None,
+    blamed: BlameResult | None = None,
+    oracle: TvmProcess | None = None,
 ) -> Reduced:
     """`blamed` is what is known of the case. Past `seconds`, only the test is still checked."""
     clock, origin = Budget(seconds), case.plan.request.command()
@@ -93,7 +93,7 @@ def reduce_case(
         if case.is_users_design:
             shrunk = _shrink_design(case, prober, blamed, search)
         else:
-            oracle = oracle or stack.enter_context(Oracle(prober.artifacts))
+            oracle = oracle or stack.enter_context(TvmProcess(prober.artifacts))
             shrunk = _shrink_network(case, prober, blamed, search, oracle)
 
     small, after = shrunk.case, _size(shrunk.case, prober, shrunk.model)
@@ -134,7 +134,9 @@ def reduce_case(
     return Reduced(structs.replace(record, files=stored), request, shrunk.model)
 
 
-def _shrink_design(case: Case, prober: Prober, blamed: Blamed | None, search: Budget) -> _Shrunk:
+def _shrink_design(
+    case: Case, prober: Prober, blamed: BlameResult | None, search: Budget
+) -> _Shrunk:
     assert blamed
     variants, remedy = Variants(case, prober, blamed.remedy), blamed.remedy
     first, before = variants.proven, _size(case, prober, None)
@@ -155,7 +157,7 @@ def _shrink_design(case: Case, prober: Prober, blamed: Blamed | None, search: Bu
 
 
 def _shrink_network(
-    case: Case, prober: Prober, blamed: Blamed | None, search: Budget, oracle: Oracle
+    case: Case, prober: Prober, blamed: BlameResult | None, search: Budget, oracle: TvmProcess
 ) -> _Shrunk:
     if case.failure.symptom.is_about_cycles and not (blamed and blamed.remedy):
         raise InputError(

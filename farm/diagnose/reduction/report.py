@@ -2,7 +2,7 @@
 
 import re
 
-from farm.diagnose.probe.cases import Case
+from farm.diagnose.cases import Case
 from farm.diagnose.reduction.files import snapshot_request
 from farm.verdict.diagnoses import Blame, Reduction, Size
 

@@ -8,19 +8,19 @@ from math import prod
 
 from msgspec import structs
 
+from farm.artifacts import Artifacts
+from farm.design import Memory
 from farm.diagnose.blame.inquiry import Remedy
-from farm.diagnose.probe.budget import in_parallel
-from farm.diagnose.probe.cases import Case
-from farm.diagnose.probe.icarus import MOST_CYCLES, UNKNOWN_BITS
-from farm.diagnose.probe.running import Prober
-from farm.diagnose.probe.symptoms import Observation
+from farm.diagnose.cases import Case
+from farm.diagnose.running import Prober
 from farm.errors import BuildError
+from farm.execute.executor import in_parallel
+from farm.execute.observations import Observation
+from farm.execute.simulation import TileData
 from farm.graph.dtypes import parse_dtype
-from farm.lowering.placement import Window
-from farm.memories import Memory
-from farm.pipeline.plan import Binding, Bits
-from farm.pipeline.simulating import Bench
-from farm.store.artifacts import Artifacts
+from farm.lowering.placement import TensorSlice
+from farm.plan.records import Binding, Bits
+from farm.targets.icarus import MOST_CYCLES, UNKNOWN_BITS
 from farm.verdict.verdicts import Verdict
 
 _SLOWDOWN = 4
@@ -140,11 +140,11 @@ class Variants:
 def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
     """With its data spelled out, a design needs no model."""
     program = case.program
-    bench = Bench(case.tile, program, case.reference, artifacts)
+    bench = TileData(case.tile, program, case.reference, artifacts)
     images, loads, expected = bench.stimulus().images, [], []
     for memory, binding in bench.bindings:
         content, number = binding.load or binding.expect, (False, 0)
-        if isinstance(content, Window):
+        if isinstance(content, TensorSlice):
             number = parse_dtype(content.dtype).signed, parse_dtype(content.dtype).fraction
         elif isinstance(content, Bits):
             number = content.signed, content.fraction

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from farm.graph.arithmetic import ZERO, apply, clamp, divide, magnitude, negate, shift
 from farm.graph.dtypes import FLOAT_MAX
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Expression, Lookup, Nest, Operator, Setting, Wrap
+from farm.graph.nests import Expression, Lookup, Nest, Operator, RuntimeConstant, Wrap
 from farm.graph.ops.op import Op, Role, Site, broadcast_shape
 
 
@@ -54,7 +54,9 @@ def _clip_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
 def _interpolate_nest(site: Site) -> Nest:
     step_bits = site["step_bits"]
     distance = apply(
-        "subtract", clamp(site.broadcast(0), site["low"], site["high"]), Setting(site["low"])
+        "subtract",
+        clamp(site.broadcast(0), site["low"], site["high"]),
+        RuntimeConstant(site["low"]),
     )
     entry = shift(distance, -step_bits)
     level, slope = (

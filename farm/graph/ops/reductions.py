@@ -5,7 +5,7 @@ from math import prod
 
 from farm.graph.arithmetic import divide, shift
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Expression, Nest, Reduce, Setting, axis
+from farm.graph.nests import Expression, Nest, Reduce, RuntimeConstant, axis
 from farm.graph.ops.op import Op, Site, resolve_axes
 
 _DEFAULTS = {"axis": (), "keepdims": False}
@@ -47,7 +47,9 @@ def _mean_nest(site: Site) -> Nest:
     element, inner = _element(site)
     dtype = site.result.number
     total = shift(Reduce("add", element), dtype.fraction - site.fraction())
-    return site.nest(divide(total, Setting(prod(inner.values())), dtype), dtype.fraction, inner)
+    return site.nest(
+        divide(total, RuntimeConstant(prod(inner.values())), dtype), dtype.fraction, inner
+    )
 
 
 OPS = (

@@ -17,7 +17,6 @@ from farm.graph.builder import MAX_NODES
 from farm.graph.dtypes import FLOAT
 from farm.graph.graph import Shape
 from farm.models.feeds import Feed, OpenShape
-from farm.models.files import located, read_bytes
 from farm.models.model import Model
 from farm.models.onnx.folding import FOLDABLE, Folder
 from farm.models.onnx.operators import OPERATORS, OnnxTranslation
@@ -33,6 +32,7 @@ from farm.models.onnx.structure import (
 from farm.models.onnx.tensors import MAX_PROTOBUF_BYTES, to_array
 from farm.models.translation import Translation
 from farm.models.values import INTEGER_TYPES, Value, constant, stand_in, unusable
+from farm.text import located, read_bytes
 
 _CONTROL_FLOW = ("If", "Loop", "Scan")
 _PRODUCTS = ("Conv", "Gemm", "MatMul")

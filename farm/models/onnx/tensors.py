@@ -12,7 +12,7 @@ from onnx.checker import ValidationError
 
 from farm.errors import InputError, UnsupportedError
 from farm.graph.builder import MAX_ELEMENTS
-from farm.models.files import check_file, located, read_bytes
+from farm.text import check_file, located, read_bytes
 
 # Protobuf's own limit.
 MAX_PROTOBUF_BYTES = 2 << 30

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from farm.errors import InputError, UnsupportedError
 from farm.graph.builder import MAX_NODES
 from farm.models.feeds import Feed
-from farm.models.files import listing
 from farm.models.model import Model
 from farm.models.relay import syntax
 from farm.models.relay.operators import OPERATORS
@@ -19,6 +18,7 @@ from farm.models.relay.syntax import TensorType, Type
 from farm.models.relay.types import apply_type, fixed_type, scalar_array
 from farm.models.translation import Translation
 from farm.models.values import Value, constant, stand_in
+from farm.text import listing
 
 _MAX_ARGUMENTS = 5000
 _MAX_STEPS = 10 * MAX_NODES
@@ -36,7 +36,7 @@ class _Closure:
 
 class Evaluator:
     def __init__(
-        self, program: syntax.Program, table: list[NDArray[Any]] | None, feed: Feed
+        self, program: syntax.RelayModule, table: list[NDArray[Any]] | None, feed: Feed
     ) -> None:
         self.program, self.table, self.feed = program, table, feed
         self.translation = Translation()
@@ -69,7 +69,7 @@ class Evaluator:
 
     def output_name(self, value: Value, path: str, body: syntax.Block) -> str:
         """The variable that the function returns; an unnamed result is called `output`."""
-        if not path and isinstance(body.result, syntax.Reference):
+        if not path and isinstance(body.result, syntax.NameReference):
             for binding in body.bindings:
                 if binding.variable.name == body.result.name and binding.value is not None:
                     return _tensor_name(body.result.name)
@@ -155,7 +155,7 @@ class Evaluator:
                 return self.block(expression, scope.new_child(), name)
             case syntax.Call():
                 return self.call(expression, scope, name)
-            case syntax.Reference():
+            case syntax.NameReference():
                 return self.look_up(expression.name, scope)
             case syntax.Pack():
                 return tuple(self.evaluate(field, scope, name) for field in expression.fields)

@@ -10,7 +10,7 @@ from lark import Lark, Token, Transformer_NonRecursive, UnexpectedCharacters, Un
 
 from farm.errors import InputError, UnsupportedError
 from farm.models.relay import syntax
-from farm.models.relay.syntax import Program, TensorType, Type
+from farm.models.relay.syntax import RelayModule, TensorType, Type
 
 MAX_DEPTH = 100
 CONSTANT = "relay.Constant"
@@ -29,7 +29,7 @@ def _grammar() -> Lark:
     return Lark.open_from_package(__name__.rpartition(".")[0], "relay.lark", **options)
 
 
-def parse_relay(text: str) -> Program:
+def parse_relay(text: str) -> RelayModule:
     builder = _Builder(text)
     builder.program.recent = _COMMENTED_VARIABLE.search(text) is not None
     parser = _grammar().parse_interactive(start="start")
@@ -70,7 +70,7 @@ def too_deep(line: int | None) -> UnsupportedError:
     )
 
 
-def _simplified(tokens: Iterator[Token], program: Program) -> Iterator[Token]:
+def _simplified(tokens: Iterator[Token], program: RelayModule) -> Iterator[Token]:
     """Skips the inner syntax of devices, which change no result, and of data types."""
 
     def skip(closer: str) -> None:
@@ -124,7 +124,7 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
 
     def __init__(self, text: str) -> None:
         super().__init__(visit_tokens=False)
-        self.text, self.program = text, Program()
+        self.text, self.program = text, RelayModule()
 
     def _call_userfunc(self, tree: Any, new_children: Any = None) -> Any:
         # Lark's own version would wrap a refusal in an error of its own.
@@ -166,13 +166,13 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
     def _block(self, *parts: Any) -> syntax.Block:
         return syntax.Block(parts[:-1], parts[-1])
 
-    def _let(self, variable: syntax.Variable, value: Any = None) -> syntax.Binding:
-        return syntax.Binding(variable, value)
+    def _let(self, variable: syntax.Variable, value: Any = None) -> syntax.LetBinding:
+        return syntax.LetBinding(variable, value)
 
     _free = _let
 
-    def _temporary(self, name: Token, value: Any) -> syntax.Binding:
-        return syntax.Binding(syntax.Variable(str(name), None, name.line or 0), value)
+    def _temporary(self, name: Token, value: Any) -> syntax.LetBinding:
+        return syntax.LetBinding(syntax.Variable(str(name), None, name.line or 0), value)
 
     def _infix(self, left: Any, operator: Token, right: Any) -> syntax.Call:
         return syntax.Call(_INFIX[operator], (left, right), {}, None, operator.line or 0)
@@ -199,8 +199,8 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
     def _match(self, keyword: Token) -> syntax.Refused:
         return syntax.Refused("control flow over data types (match)", (), keyword.line or 0)
 
-    def _reference(self, name: Token) -> syntax.Reference:
-        return syntax.Reference(str(name), name.line or 0)
+    def _reference(self, name: Token) -> syntax.NameReference:
+        return syntax.NameReference(str(name), name.line or 0)
 
     def _word(self, word: Token) -> syntax.Expression:
         if word in ("True", "False"):

@@ -28,7 +28,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Reference:
+class NameReference:
     name: str
     """With its `%` or `@`. It may end in projections, since names can hold dots too."""
     line: int
@@ -78,7 +78,7 @@ class Refused:
 
 
 @dataclass(frozen=True)
-class Binding:
+class LetBinding:
     variable: Variable
     value: "Expression | None"
     """None for a free variable."""
@@ -86,7 +86,7 @@ class Binding:
 
 @dataclass(frozen=True)
 class Block:
-    bindings: tuple[Binding, ...]
+    bindings: tuple[LetBinding, ...]
     result: "Expression"
 
 
@@ -98,11 +98,11 @@ class Function:
     line: int = 1
 
 
-Expression = Reference | Scalar | Meta | Call | Pack | Projection | Refused | Block | Function
+Expression = NameReference | Scalar | Meta | Call | Pack | Projection | Refused | Block | Function
 
 
 @dataclass
-class Program:
+class RelayModule:
     functions: dict[str, Function] = field(default_factory=dict)
     constant_types: dict[int, Type] = field(default_factory=dict)
     """From comments. A printer gives each only once."""

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from flask import Response, request
 from werkzeug.exceptions import BadRequest, HTTPException
 
+from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import FarmError, InputError
-from farm.pipeline.workspace import Workspace
 from farm.report.metrics.export import CONTENT_TYPE, export_metrics
 from farm.report.standing import Schedules
 from farm.report.web.access import refusal
@@ -19,7 +19,6 @@ from farm.report.web.job_pages import front_page, job_page
 from farm.report.web.rendering import POLICY, render
 from farm.report.web.run_page import files_of, run_page
 from farm.scheduler.results import current_result
-from farm.store.artifacts import LostArtifactError
 from farm.store.database import Database
 from farm.store.runs import Run, find_run
 from farm.store.schema import runs

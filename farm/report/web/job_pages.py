@@ -25,7 +25,7 @@ _LATE_SECONDS = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matrix:
+class CellGrid:
     """A job run's cells: models down, and the options that vary across."""
 
     job_run: JobRun
@@ -83,7 +83,7 @@ def job_page(database: Database, name: str, job_run: str | None, *, served: bool
     )
 
 
-def _matrix(connection: sa.Connection, job_run: JobRun) -> Matrix:
+def _matrix(connection: sa.Connection, job_run: JobRun) -> CellGrid:
     cells = select_runs(connection, runs.c.job_run == job_run.id)[::-1]
     labels = [(run.cell or run.model).split(" --") for run in cells]
     shared = _shared([options for _, *options in labels])
@@ -92,7 +92,7 @@ def _matrix(connection: sa.Connection, job_run: JobRun) -> Matrix:
         column = tuple(option for option in options if option not in shared)
         # No run may hide behind another.
         rows[f"{model} ({run.id})" if column in rows[model] else model][column] = run
-    return Matrix(
+    return CellGrid(
         job_run=job_run,
         shared=shared,
         columns=sorted({c for row in rows.values() for c in row}, key=lambda c: (len(c), c)),

@@ -3,13 +3,12 @@
 import base64
 from dataclasses import dataclass
 
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.report.web.charts import ErrorScale
 from farm.report.web.rendering import render, url
 from farm.scheduler.progress import measure_progress
 from farm.scheduler.results import current_result
 from farm.store.areas import load_areas
-from farm.store.artifacts import Artifacts, LostArtifactError
 from farm.store.attachments import attachment
 from farm.store.database import Database
 from farm.store.overview import measure_drift
@@ -27,7 +26,7 @@ _NO_FINDING = (Verdict.PASS, Verdict.SLOWER, Verdict.INCOMPLETE, Verdict.CANCELL
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class FindingView:
     layers: list[LayerResult]
     """Several, if they failed for one reason, such as a kernel that they share."""
     log: str
@@ -35,7 +34,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class DiagnosisView:
     blame: diagnoses.Blame | None
     reduction: diagnoses.Reduction | None
     bisection: diagnoses.Bisection | None
@@ -95,9 +94,9 @@ def files_of(database: Database, workspace: Workspace, run: Run) -> dict[str, st
     return names
 
 
-def _diagnosis(database: Database, run: Run) -> Diagnosis:
+def _diagnosis(database: Database, run: Run) -> DiagnosisView:
     with database.read() as connection:
-        return Diagnosis(
+        return DiagnosisView(
             attachment(connection, run.id, diagnoses.BLAME, diagnoses.Blame),
             attachment(connection, run.id, diagnoses.REDUCTION, diagnoses.Reduction),
             attachment(connection, run.id, diagnoses.BISECTION, diagnoses.Bisection),
@@ -113,17 +112,17 @@ def _group_failures(result: RunResult) -> list[list[LayerResult]]:
     return sorted(groups.values(), key=lambda layers: layers[0].verdict is not result.verdict)
 
 
-def _finding(layers: list[LayerResult], artifacts: Artifacts) -> Finding:
+def _finding(layers: list[LayerResult], artifacts: Artifacts) -> FindingView:
     if not layers[0].log:
-        return Finding(layers=layers, log="", log_cut=False)
+        return FindingView(layers=layers, log="", log_cut=False)
     try:
         path = artifacts.path(layers[0].log)
         with path.open("rb") as stream:
             skipped = stream.seek(max(path.stat().st_size - _LOG_BYTES, 0))
             log = stream.read().decode(errors="replace").strip()
     except (LostArtifactError, OSError):
-        return Finding(layers=layers, log="(the log has left the store)", log_cut=False)
-    return Finding(layers=layers, log=log, log_cut=skipped > 0)
+        return FindingView(layers=layers, log="(the log has left the store)", log_cut=False)
+    return FindingView(layers=layers, log=log, log_cut=skipped > 0)
 
 
 def _embedded(artifacts: Artifacts, digest: str) -> str | None:

@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
+from farm.numerics.measures import UNBOUNDED_ERROR
 from farm.report.changes import relative_change
 from farm.store.runs import Run
-from farm.verdict.measures import UNBOUNDED_ERROR
 from farm.verdict.verdicts import Verdict
 
 MEANINGS = {

@@ -15,12 +15,11 @@ import paramiko
 from farm.errors import InfrastructureError
 from farm.resources import resource_folder
 from farm.targets.board.config import Board, split
-from farm.targets.board.openssh import Host
-from farm.targets.board.ssh import Link, connect
-from farm.targets.board.ssh_errors import AccessError, ChangedKeyError, LinkError
 from farm.toolchain.cancellation import raise_if_cancelled
 from farm.toolchain.install import last_line
 from farm.toolchain.limits import POLL_SECONDS, BoundedLog
+from farm.toolchain.ssh.connection import Link, connect
+from farm.toolchain.ssh.openssh import AccessError, ChangedKeyError, Host, LinkError
 
 LAUNCHER = "/usr/local/sbin/farm-launcher"
 

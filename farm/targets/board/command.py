@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from farm.design import Execution, Image, Memory
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
-from farm.memories import Image, Memory
 from farm.targets.board.config import Board, split
-from farm.targets.board.jobs import Job, Work
-from farm.targets.target import Execution
+from farm.targets.board.jobs import BoardJob, Work
 
 VERILOG = "design.sv"
 
@@ -26,7 +25,7 @@ class _Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fault: str = ""
 
 
-def command_job(board: Board, work: Work) -> Job:
+def command_job(board: Board, work: Work) -> BoardJob:
     images, memories = work.stimulus.images, work.design.memories
     description = {
         "format": 1,
@@ -65,7 +64,7 @@ def command_job(board: Board, work: Work) -> Job:
 
     outputs = (_RESULT, *(f"{memory.name}.out" for memory in written))
     seconds = _SYNTHESIS_SECONDS + work.stimulus.cycle_limit / _SLOWEST_HERTZ
-    return Job(
+    return BoardJob(
         files, outputs, seconds, {"driver": "command", "command": split(board.command)}, read
     )
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, structs
 
 from farm.errors import InputError
-from farm.targets.shell.kinds import KINDS
+from farm.fpga.kinds import KINDS
 from farm.toml_files import read_toml, suggest, toml_error
 from farm.toolchain.install import expand_home
 
@@ -39,7 +39,7 @@ class Capacity(Struct, frozen=True, forbid_unknown_fields=True):
     uploads_mib: _Mebibytes = 2048
 
 
-class Declaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class BoardDeclaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     host: _Text
     kind: Literal["pynq-z2", "kv260", "command", "emulated"]
     user: _Text | None = None
@@ -56,11 +56,11 @@ class Declaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     timeouts: Timeouts = Timeouts()
 
 
-class _File(Struct, frozen=True, forbid_unknown_fields=True):
-    boards: dict[str, Declaration] = {}
+class _BoardsFile(Struct, frozen=True, forbid_unknown_fields=True):
+    boards: dict[str, BoardDeclaration] = {}
 
 
-class Board(Declaration, frozen=True, kw_only=True):
+class Board(BoardDeclaration, frozen=True, kw_only=True):
     name: str
     origin: Path
     """The folder of the file that declares it, where its relative paths start."""
@@ -87,7 +87,7 @@ def load_boards(home: Path) -> list[Board]:
     path = boards_file(home)
     if not os.environ.get("FARM_BOARDS") and not path.exists():
         return []
-    declared = read_toml(path, _File).boards
+    declared = read_toml(path, _BoardsFile).boards
     boards = [
         Board(name=name, origin=path.parent, **structs.asdict(declaration))
         for name, declaration in declared.items()

@@ -32,7 +32,7 @@ _SSHD_OPTIONS = (
 )
 
 
-class Machine:
+class EmulatedBoard:
     """Runs until `stop`, or until this process dies, and then leaves no process and no file."""
 
     def __init__(self, parent: Path) -> None:
@@ -139,7 +139,7 @@ class _SharedMachine:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._machine: Machine | None = None
+        self._machine: EmulatedBoard | None = None
         self._health = PrivateHealth()
         self._users = 0
         self._timer: threading.Timer | None = None
@@ -150,7 +150,7 @@ class _SharedMachine:
         with self._lock:
             if self._machine is None or not self._usable(self._machine):
                 self._stop()
-                self._machine, self._health = Machine(parent), PrivateHealth()
+                self._machine, self._health = EmulatedBoard(parent), PrivateHealth()
                 self._health.register(EMULATED, EMULATED)
             current = self._machine.board, self._health
             self._users += 1
@@ -170,7 +170,7 @@ class _SharedMachine:
             if not self._users:
                 self._stop()
 
-    def _usable(self, machine: Machine) -> bool:
+    def _usable(self, machine: EmulatedBoard) -> bool:
         quarantined = self._health.get(EMULATED).state == "quarantined"
         return machine.running and machine.folder.exists() and not quarantined
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields, hash_file
 from farm.resources import resource_folder
-from farm.targets.board.openssh import OPENSSH
 from farm.toolchain.install import (
     Receipt,
     ensure_installed,
@@ -17,7 +16,8 @@ from farm.toolchain.install import (
 from farm.toolchain.native import NativeRuntime
 from farm.toolchain.plain_paths import plain_path
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, Outcome
+from farm.toolchain.runtime import Command, ProcessResult
+from farm.toolchain.ssh.openssh import OPENSSH
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def ensure_emulated_tools() -> Path:
     return plain_path(folder)
 
 
-def _require(outcome: Outcome, failure: str) -> None:
+def _require(outcome: ProcessResult, failure: str) -> None:
     if outcome.exit_code != 0:
         raise InfrastructureError(
             f"{failure}: {last_line(outcome.log)}; check the network and the free disk space"

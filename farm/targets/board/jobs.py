@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from farm.design import Design, Execution, Stimulus
 from farm.errors import InfrastructureError
+from farm.fpga import registers
+from farm.fpga.arena import interpret, lay_out
+from farm.fpga.bundles import BITSTREAM, DESCRIPTION, read_manifest
+from farm.fpga.kinds import KINDS
+from farm.fpga.wrapper import design_identity
 from farm.targets.board.config import Board
-from farm.targets.shell import registers
-from farm.targets.shell.arena import interpret, lay_out
-from farm.targets.shell.bundles import BITSTREAM, DESCRIPTION, read_manifest
-from farm.targets.shell.kinds import KINDS
-from farm.targets.shell.wrapper import design_identity
-from farm.targets.target import Design, Execution, Stimulus
 
 _SETUP_SECONDS = 300
 _SHELL_CYCLES_PER_CORE_CYCLE = 100
@@ -32,7 +32,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Job:
+class BoardJob:
     """Work as one board's agent takes it."""
 
     files: Mapping[str, bytes | memoryview]
@@ -48,7 +48,7 @@ def sha256(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def shell_job(board: Board, work: Work) -> Job:
+def shell_job(board: Board, work: Work) -> BoardJob:
     kind = KINDS[board.kind]
     identity = design_identity(work.design, kind)
     manifest = read_manifest(work.built)
@@ -91,4 +91,4 @@ def shell_job(board: Board, work: Work) -> Job:
         "settings": arena.settings,
         "report": list(registers.REPORT),
     }
-    return Job(files, tuple(outputs.values()), _SETUP_SECONDS + seconds, settings, read)
+    return BoardJob(files, tuple(outputs.values()), _SETUP_SECONDS + seconds, settings, read)

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from farm.memories import Image, Memory, poison
-from farm.targets.target import Design, Execution, Stimulus
+from farm.design import Design, Execution, Image, Memory, Stimulus, poison
 
 _WORDS = 4096
 _STRIDE = 1237

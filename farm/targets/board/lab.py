@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farm.design import Execution
 from farm.errors import InfrastructureError, UnsupportedError
 from farm.targets.board.agent import pause
 from farm.targets.board.board_errors import BoardError, NoBoardError, blaming
@@ -17,7 +18,6 @@ from farm.targets.board.health import Health, HealthRecord
 from farm.targets.board.jobs import Work
 from farm.targets.board.known_answer import wrong_answer
 from farm.targets.board.leases import QUEUE_POLL_SECONDS, Lease, job_for
-from farm.targets.target import Execution
 
 logger = logging.getLogger(__name__)
 

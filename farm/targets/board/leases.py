@@ -12,20 +12,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from farm.design import Execution
 from farm.errors import FarmError, InfrastructureError
 from farm.targets.board.agent import Agent
 from farm.targets.board.command import command_job
 from farm.targets.board.config import MIB, Board
-from farm.targets.board.jobs import Job, Work, sha256, shell_job
-from farm.targets.board.ssh import Link
-from farm.targets.target import Execution
+from farm.targets.board.jobs import BoardJob, Work, sha256, shell_job
 from farm.toolchain.cancellation import current_owner
 from farm.toolchain.install import last_line
+from farm.toolchain.ssh.connection import Link
 
 QUEUE_POLL_SECONDS = 0.2
 
 
-def job_for(board: Board, work: Work) -> Job:
+def job_for(board: Board, work: Work) -> BoardJob:
     return command_job(board, work) if board.kind == "command" else shell_job(board, work)
 
 
@@ -56,7 +56,7 @@ class Lease:
         finally:
             self._agent.close()
 
-    def run(self, job: Job) -> Execution:
+    def run(self, job: BoardJob) -> Execution:
         """After a cut it finds the same job still running, and does not start it again."""
         timeouts = self.board.timeouts
         self._agent.patience = timeouts.lease

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from farm.design import Memory
 from farm.errors import InputError
-from farm.memories import Memory
+from farm.fpga.arena import arena_bytes, check_room
+from farm.fpga.fit import check_ports
+from farm.fpga.kinds import KINDS
 from farm.targets.board.config import EMULATED, select_boards
-from farm.targets.shell.arena import arena_bytes, check_room
-from farm.targets.shell.fit import check_ports
-from farm.targets.shell.kinds import KINDS
 
 _COMMAND_DEFAULTS = KINDS["pynq-z2"]
 """A board of unknown make is planned for as the smallest known one."""

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jinja2
 
+from farm.design import Design
 from farm.errors import UnsupportedError
 from farm.hashing import hash_fields
 from farm.resources import resource_folder
-from farm.targets.interface import memory_ports
-from farm.targets.target import Design
+from farm.verilog import memory_ports
 
 TOP = "farm_bench"
 

@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 
 from farm.errors import InfrastructureError
-from farm.targets.verilating import Recipe, require_success
 from farm.toolchain.runtime import Command, Runtime
+from farm.toolchain.verilator import VerilatorRecipe, require_success
 
 SimulatorName = Literal["icarus", "verilator"]
 
@@ -61,7 +61,7 @@ class Simulator:
         options = ["--top-module", top, "--vpi", "--no-timing", "--timescale", "1ns/1ps", *defines]
         options += ["--x-assign", "fast", "--x-initial", "unique"]
         options += ["--public-flat-rw"] * self.open_signals + ["--trace-fst"] * self.waves
-        recipe = Recipe(
+        recipe = VerilatorRecipe(
             verilator=tuple(options),
             compiler=("-O1", f"-DVM_TRACE={self.waves:d}", f"-DVM_TRACE_FST={self.waves:d}"),
             parts=("verilated_dpi", "verilated_vpi", *["verilated_fst_c"] * self.waves),

@@ -9,17 +9,16 @@ from typing import Literal
 import msgspec
 from msgspec import structs
 
+from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError, InputError
 from farm.hashing import hash_fields
-from farm.memories import Image
 from farm.targets.cocotb.bench import TOP, bench_sources, copy_shipped_tests
 from farm.targets.cocotb.limits import SLOWDOWN
 from farm.targets.cocotb.results import read_results
 from farm.targets.cocotb.simulators import Simulator, SimulatorName
 from farm.targets.hexfiles import read_hex, write_hex
-from farm.targets.target import Design, Execution, Stimulus
-from farm.targets.undriven import tie_off_undriven
-from farm.toolchain.runtime import Outcome, Runtime
+from farm.toolchain.runtime import ProcessResult, Runtime
+from farm.verilog import tie_off_undriven
 
 _CHECKS = "farm_checks"
 _Verdict = tuple[Literal["done", "hang", "fault"], int, str]
@@ -82,7 +81,7 @@ class CocotbTarget:
     def confirm_healthy(self, execution: Execution) -> None:
         """A simulator has no equipment to blame."""
 
-    def _judge(self, folder: Path, outcome: Outcome) -> _Verdict:
+    def _judge(self, folder: Path, outcome: ProcessResult) -> _Verdict:
         if unsettled := re.search(r"%Error: .*did not converge.*", outcome.log):
             return "fault", 0, f"has a combinational loop that never settles: {unsettled[0]}"
         cases = read_results(folder)

@@ -8,24 +8,23 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
-from farm.memories import Image
 from farm.targets.hexfiles import read_hex, write_hex
-from farm.targets.target import Design, Execution, Stimulus
-from farm.targets.undriven import tie_off_undriven
-from farm.targets.verilating import Recipe
 from farm.targets.verilator.wrapper import TOP, write_wrapper
-from farm.toolchain.runtime import Command, Outcome, Runtime
+from farm.toolchain.runtime import Command, ProcessResult, Runtime
+from farm.toolchain.verilator import VerilatorRecipe
+from farm.verilog import tie_off_undriven
 
 _SOURCES = Path(__file__).parent
 
 
 @cache
-def _recipe(waves: bool, brief: bool) -> Recipe:
+def _recipe(waves: bool, brief: bool) -> VerilatorRecipe:
     verilator = "--top-module", TOP, "--no-timing", "--x-assign", "fast", "--x-initial", "unique"
     tracing = f"-DVM_TRACE={waves:d}", f"-DVM_TRACE_FST={waves:d}"
-    return Recipe(
+    return VerilatorRecipe(
         verilator=(*verilator, *["--trace-fst"] * waves),
         compiler=("-O0" if brief else "-O2", "-march=native", *tracing),
         parts=("verilated_fst_c",) * waves,
@@ -100,7 +99,7 @@ def _sources(design: Design) -> tuple[str, str]:
 
 
 def _read_result(
-    folder: Path, outcome: Outcome
+    folder: Path, outcome: ProcessResult
 ) -> tuple[Literal["done", "hang", "fault"], int, str]:
     """Only a whole result file counts, whatever the exit status says."""
     path = folder / "result.txt"

@@ -4,8 +4,7 @@ The clock is its only input. Verilator evaluates again whatever depends on an in
 so with memories behind inputs the whole datapath would be computed three times a cycle.
 """
 
-from farm.memories import Memory
-from farm.targets.target import Design
+from farm.design import Design, Memory
 
 TOP = "farm_top"
 

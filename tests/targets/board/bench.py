@@ -14,7 +14,7 @@ import pytest
 from farm.errors import InfrastructureError
 from farm.targets.board.agent import Agent
 from farm.targets.board.config import select_boards
-from farm.targets.board.emulated import Machine
+from farm.targets.board.emulated import EmulatedBoard
 from tests.targets.exerciser import random_stimulus
 
 PATIENCE = 60
@@ -128,7 +128,7 @@ class Cable:
 
 
 class BenchBoard:
-    def __init__(self, name, machine: Machine, home):
+    def __init__(self, name, machine: EmulatedBoard, home):
         self.name, self.machine, self.home = name, machine, home
         self.folder = machine.folder
         self.cable = Cable(machine.port)

@@ -5,7 +5,7 @@ import pytest
 
 from farm.store.board_health import BoardHealthStore
 from farm.store.database import open_database
-from farm.targets.board.emulated import Machine
+from farm.targets.board.emulated import EmulatedBoard
 from farm.targets.board.target import BoardTarget
 from tests.targets.board.bench import GIVEN, BenchBoard
 from tests.targets.exerciser import DESIGN
@@ -19,7 +19,7 @@ def _no_keys_of_the_user(monkeypatch):
 @pytest.fixture(scope="package")
 def machines(tmp_path_factory):
     parent = tmp_path_factory.mktemp("a 100% lab")
-    both = [Machine(parent), Machine(parent)]
+    both = [EmulatedBoard(parent), EmulatedBoard(parent)]
     yield both
     for machine in both:
         machine.stop()

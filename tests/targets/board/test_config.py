@@ -2,10 +2,10 @@ import re
 
 import pytest
 
+from farm.artifacts import Workspace
 from farm.errors import InputError, UnsupportedError
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from farm.targets.board.config import load_boards
 from farm.targets.board.selection import Selection
 from farm.targets.board.target import BoardTarget

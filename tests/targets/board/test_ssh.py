@@ -4,10 +4,9 @@ import threading
 import pytest
 
 from farm.errors import CancelledError, InputError
-from farm.targets.board.openssh import Host, route_to
-from farm.targets.board.ssh import connect
-from farm.targets.board.ssh_errors import AccessError, ChangedKeyError, LinkError
 from farm.toolchain.cancellation import cancel_scope
+from farm.toolchain.ssh.connection import connect
+from farm.toolchain.ssh.openssh import AccessError, ChangedKeyError, Host, LinkError, route_to
 from tests.targets.board.bench import failure_of
 
 pytestmark = [pytest.mark.xdist_group("boards"), pytest.mark.timeout(120)]

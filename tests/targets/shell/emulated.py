@@ -6,9 +6,9 @@ import zipfile
 
 import numpy as np
 
-from farm.targets.shell import registers
-from farm.targets.shell.arena import interpret, lay_out
-from farm.targets.shell.bundles import BITSTREAM
+from farm.fpga import registers
+from farm.fpga.arena import interpret, lay_out
+from farm.fpga.bundles import BITSTREAM
 
 BASE = 0x8_4000_0000
 SLAVE_ERROR, SILENCE, FLIPPED_BIT = 1, 2, 3

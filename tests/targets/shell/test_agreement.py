@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from farm.pipeline.direct import check
-from farm.pipeline.request import Request
-from farm.targets.shell.kinds import KINDS
+from farm.execute.executor import check
+from farm.fpga.kinds import KINDS
+from farm.plan.request import Request
 
 
 def assert_agree(workspace, target, model, simulator="icarus", **options):

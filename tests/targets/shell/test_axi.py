@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
+from farm.fpga import registers
+from farm.fpga.arena import interpret, lay_out
+from farm.fpga.kinds import KINDS
+from farm.fpga.wrapper import TOP, write_sources
 from farm.targets.cocotb.results import read_results
 from farm.targets.cocotb.simulators import Simulator
-from farm.targets.shell import registers
-from farm.targets.shell.arena import interpret, lay_out
-from farm.targets.shell.kinds import KINDS
-from farm.targets.shell.wrapper import TOP, write_sources
 from tests.targets import lookup
 from tests.targets.exerciser import DESIGN, assert_exact, random_stimulus
 

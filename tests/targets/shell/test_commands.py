@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from farm.pipeline.execution import run_task
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.workspace import Workspace
+from farm.artifacts import Workspace
+from farm.execute.runner import run_task
+from farm.fpga.bundles import read_manifest
+from farm.fpga.yosys import area_of
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
 from farm.store.areas import load_areas
 from farm.store.database import open_database
-from farm.targets.shell.bundles import read_manifest
-from farm.targets.shell.yosys import area_of
 from farm.verdict.area import Area
 from tests.support import farm
 

@@ -2,21 +2,20 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from farm.artifacts import Artifacts
+from farm.calyx.compilation import compile_program
+from farm.design import Memory, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
-from farm.memories import Memory
-from farm.pipeline.building import compile_program
-from farm.pipeline.kernels import compile_kernels
-from farm.pipeline.planning import make_plan
-from farm.pipeline.request import Request
-from farm.pipeline.targets import profile_of_kind
-from farm.store.artifacts import Artifacts
-from farm.targets.shell import registers
-from farm.targets.shell.arena import interpret, lay_out
-from farm.targets.shell.caches import BLOCK_RAM_BYTES, plan_caches
-from farm.targets.shell.fit import check_fit
-from farm.targets.shell.kinds import KINDS
-from farm.targets.shell.wrapper import design_identity
-from farm.targets.target import Stimulus
+from farm.execute.synthesis import compile_kernels
+from farm.fpga import registers
+from farm.fpga.arena import interpret, lay_out
+from farm.fpga.caches import BLOCK_RAM_BYTES, plan_caches
+from farm.fpga.fit import check_fit
+from farm.fpga.kinds import KINDS
+from farm.fpga.wrapper import design_identity
+from farm.plan.planner import make_plan
+from farm.plan.request import Request
+from farm.plan.targets import profile_of_kind
 from tests.targets import lookup
 from tests.targets.exerciser import DESIGN, simple
 

@@ -6,14 +6,14 @@ import pytest
 from msgspec import structs
 
 from farm.errors import BuildError, InfrastructureError, InputError, UnsupportedError
-from farm.targets.board.emulated import Machine
-from farm.targets.board.openssh import Host
-from farm.targets.shell.building import bundle_key, obtain_bundle
-from farm.targets.shell.bundles import Timing, read_manifest
-from farm.targets.shell.kinds import KINDS
-from farm.targets.shell.remote import SshHost
-from farm.targets.shell.vivado import HandBuilt, ThisMachine, Vivado
-from farm.targets.shell.wrapper import design_identity
+from farm.fpga.building import bundle_key, obtain_bundle
+from farm.fpga.bundles import Timing, read_manifest
+from farm.fpga.kinds import KINDS
+from farm.fpga.remote import SshHost
+from farm.fpga.vivado import HandBuilt, ThisMachine, Vivado
+from farm.fpga.wrapper import design_identity
+from farm.targets.board.emulated import EmulatedBoard
+from farm.toolchain.ssh.openssh import Host
 from tests.targets.exerciser import DESIGN
 
 Z2 = KINDS["pynq-z2"]
@@ -105,7 +105,7 @@ def test_a_project_can_be_built_by_hand(stand_in, library, tmp_path):
 
 
 def test_a_build_host_gets_the_project_and_keeps_nothing(stand_in, library, tmp_path):
-    machine = Machine(tmp_path)
+    machine = EmulatedBoard(tmp_path)
     try:
         board = machine.board
         host = SshHost(Host(board.host, board.user, board.port, Path(board.ssh_config)))

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from farm.memories import Memory, poison, to_image
-from farm.pipeline.building import build_design, compile_program
-from farm.pipeline.plan import Program
-from farm.targets.target import Stimulus
+from farm.calyx.compilation import compile_program
+from farm.calyx.program import Program
+from farm.design import Memory, Stimulus, poison, to_image
+from farm.execute.build import build_design
 from farm.targets.verilator.target import VerilatorTarget
 
 # orders = [where to read `given`, whether to write it too, where to write `made`]

@@ -1,0 +1,188 @@
+"""Files named by their content, and a memo from cache keys to records that name them.
+
+Every write is a rename, so many processes and hosts can share one folder. A corrupt or missing
+artifact makes the memo that names it a miss. Use sets a file's modification time, by which the
+least recently used can be removed.
+"""
+
+import contextlib
+import errno
+import os
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+import platformdirs
+
+from farm.errors import BuildError, InfrastructureError
+from farm.hashing import hash_bytes, hash_file
+from farm.holds import hold
+
+# NumPy is imported where it is used, since it would add a quarter to the time of `farm runs`.
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Record = TypeVar("Record")
+
+USE_RESOLUTION_SECONDS = 60
+"""Use is marked no more often, since each mark makes other processes hash the file again."""
+
+_LEAST_FREE_BYTES = 64 << 20
+
+
+class LostArtifactError(InfrastructureError):
+    """An artifact is missing or corrupt. Running the task that made it brings it back."""
+
+
+class _Memo(msgspec.Struct):
+    record: str
+    artifacts: list[str]
+
+
+class Artifacts:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        # Hashing is skipped only for a file whose inode, size and change time are as last checked.
+        self._checked: dict[str, tuple[int, int, int]] = {}
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder on the store's file system, removed afterwards."""
+        parent = self.root / "scratch"
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+                try:
+                    yield Path(folder)
+                except BuildError as error:
+                    # Tools do not all say so when it is the disk, and not the design, that failed.
+                    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+                        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+                    raise
+        except OSError as error:
+            raise self._fault(error) from error
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Until the block ends, `farm gc` spares whatever is put or used."""
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(hold(self.root / "in-use", secrets.token_hex(8)))
+            except OSError as error:
+                raise self._fault(error) from error
+            yield
+
+    def put_file(self, source: Path) -> str:
+        return self._put(lambda staged: shutil.copyfile(source, staged))
+
+    def put_bytes(self, data: bytes) -> str:
+        return self._put(lambda staged: staged.write_bytes(data))
+
+    def put_array(self, array: "NDArray[Any]") -> str:
+        import numpy as np
+
+        return self._put(lambda staged: np.save(staged, array, allow_pickle=False))
+
+    def put_record(self, record: object) -> str:
+        return self.put_bytes(msgspec.json.encode(record))
+
+    def path(self, digest: str) -> Path:
+        """The artifact's file, checked against its name. It may be run, and must not be changed."""
+        path = self._place("objects", digest)
+        try:
+            status = path.stat()
+            if self._checked.get(digest) != _stamp(status) and hash_file(path) != digest:
+                path.unlink()
+                raise LostArtifactError(f"artifact {path} was corrupt; run again to rebuild it")
+            if time.time() - status.st_mtime > USE_RESOLUTION_SECONDS:
+                with contextlib.suppress(PermissionError):
+                    os.utime(path)
+                status = path.stat()
+            self._checked[digest] = _stamp(status)
+        except FileNotFoundError:
+            raise LostArtifactError(f"artifact {path} is gone; run again to rebuild it") from None
+        return path
+
+    def text(self, digest: str) -> str:
+        return self.path(digest).read_bytes().decode(errors="replace")
+
+    def array(self, digest: str) -> "NDArray[Any]":
+        import numpy as np
+
+        return np.asarray(np.load(self.path(digest), mmap_mode="r", allow_pickle=False))
+
+    def record(self, digest: str, kind: type[Record]) -> Record:
+        return msgspec.json.decode(self.path(digest).read_bytes(), type=kind)
+
+    def remember(self, key: str, record: object, artifacts: Iterable[str] = ()) -> None:
+        """File `record` under `key`, for as long as the artifacts that it names are whole."""
+        memo = msgspec.json.encode(_Memo(self.put_record(record), list(artifacts)))
+        with self.scratch() as folder:
+            # The memo carries its own key, so that one filed under another name is a miss.
+            (folder / "memo").write_bytes(_seal(key, memo) + memo)
+            self._publish(folder / "memo", self._place("memos", key))
+
+    def recall(self, key: str, kind: type[Record]) -> Record | None:
+        try:
+            seal, _, body = self._place("memos", key).read_bytes().partition(b"\n")
+            if seal + b"\n" != _seal(key, body):
+                return None
+            memo = msgspec.json.decode(body, type=_Memo)
+            for digest in memo.artifacts:
+                self.path(digest)
+            return self.record(memo.record, kind)
+        except (FileNotFoundError, LostArtifactError, msgspec.DecodeError):
+            return None
+
+    def _fault(self, error: OSError) -> InfrastructureError:
+        return InfrastructureError(
+            f"cannot work in {self.root}: {error}; free space there with `farm gc`, "
+            "or set FARM_HOME"
+        )
+
+    def _put(self, write: Callable[[Path], object]) -> str:
+        with self.scratch() as folder:
+            staged = folder / "artifact.npy"  # NumPy adds this suffix to any other name.
+            write(staged)
+            digest = hash_file(staged)
+            staged.chmod(0o555)
+            place = self._place("objects", digest)
+            self._publish(staged, place)
+            self._checked[digest] = _stamp(place.stat())
+        return digest
+
+    def _place(self, area: str, name: str) -> Path:
+        if not (name.isascii() and name.isalnum()):
+            raise LostArtifactError(f"{name!r} is not a content hash; the record is damaged")
+        return self.root / area / name[:2] / name
+
+    @staticmethod
+    def _publish(staged: Path, place: Path) -> None:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(place)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _seal(key: str, body: bytes) -> bytes:
+    return hash_bytes(key.encode() + b"\n" + body).encode() + b"\n"
+
+
+class Workspace:
+    def __init__(self, home: Path | None = None) -> None:
+        """Without `home`, FARM_HOME and FARM_STORE decide."""
+        store = None
+        if home is None:
+            home = Path(os.environ.get("FARM_HOME") or platformdirs.user_data_path("calyx-farm"))
+            store = os.environ.get("FARM_STORE")
+        self.home = home.expanduser().resolve()
+        self.artifacts = Artifacts(
+            Path(store).expanduser().resolve() if store else self.home / "store"
+        )

@@ -1,1 +1,0 @@
-"""Hunts for failures with random networks."""

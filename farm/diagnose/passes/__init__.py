@@ -1,1 +1,0 @@
-"""Tests the passes of Calyx and of TVM one by one."""

@@ -1,1 +1,0 @@
-"""Reruns one failing case under changed conditions."""

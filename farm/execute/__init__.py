@@ -1,0 +1,1 @@
+"""Runs tasks, and judges their results."""

@@ -1,0 +1,121 @@
+"""Puts the model's outputs together from what the hardware wrote."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.artifacts import Workspace
+from farm.design import from_image
+from farm.errors import InfrastructureError, InputError
+from farm.graph.dtypes import parse_dtype
+from farm.lowering.placement import TensorSlice
+from farm.models.arrays import write_npz
+from farm.numerics.conversion import to_real
+from farm.plan.records import Output, Plan
+from farm.plan.tasks import SimulationResult, TaskResult
+from farm.reference.records import Reference
+from farm.verdict.records import Guess, Ranking
+
+_TOP = 5
+_MOST_SAMPLES = 16
+
+
+def hardware_outputs(
+    plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace
+) -> dict[str, NDArray[Any]]:
+    """Real values by output name. An output that hardware did not finish is left out."""
+    found = {
+        name: _assemble(output, plan, results, workspace) for name, output in plan.outputs.items()
+    }
+    return {name: values for name, values in found.items() if values is not None}
+
+
+def _assemble(
+    output: Output, plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace
+) -> NDArray[Any] | None:
+    dtype = parse_dtype(output.dtype)
+    raw, written = np.zeros(output.shape, np.int64), np.zeros(output.shape, bool)
+    for task_id, tile in plan.tiles.items():
+        result = results.get(task_id)
+        if not isinstance(result, SimulationResult) or result.status != "done":
+            continue
+        images = {comparison.memory: comparison.image for comparison in result.comparisons}
+        for memory, binding in zip(
+            plan.programs[tile.program].memories, tile.bindings, strict=True
+        ):
+            window = binding.expect
+            if (
+                isinstance(window, TensorSlice)
+                and window.tensor == output.storage
+                and memory.name in images
+            ):
+                values = from_image(
+                    workspace.artifacts.array(images[memory.name]), memory.width, dtype.signed
+                )
+                raw.reshape(window.whole)[window.box] = values.reshape(window.shape)
+                written.reshape(window.whole)[window.box] = True
+    return to_real(raw, dtype) if written.all() else None
+
+
+def rank_classes(
+    plan: Plan, results: Mapping[str, TaskResult], reference: Reference, workspace: Workspace
+) -> tuple[Ranking, ...]:
+    """The top classes for the user's own input, where an output looks like class scores."""
+    if not (plan.reference and plan.request.input) or plan.request.layer:
+        return ()
+    graph = plan.reference.graph
+    # One product alone is a test of that op, not a classifier.
+    products = [node.output for node in graph.nodes if node.op in ("nn.conv2d", "linear", "matmul")]
+    classifies = len(products) > 1 or any(node.op == "nn.softmax" for node in graph.nodes)
+    rankings = []
+    for name, output in plan.outputs.items():
+        stored = reference.tensors[output.storage].raw if reference.tensors else None
+        is_scores = len(output.shape) > 1 and output.shape[1] > 1 and set(output.shape[2:]) <= {1}
+        if (
+            not (stored and classifies and is_scores)
+            or (scores := _assemble(output, plan, results, workspace)) is None
+        ):
+            continue
+        expected = to_real(workspace.artifacts.array(stored), parse_dtype(output.dtype))
+        rows = zip(
+            scores.reshape(output.shape[:2]), expected.reshape(output.shape[:2]), strict=True
+        )
+        for sample, (ours, theirs) in zip(range(_MOST_SAMPLES), rows, strict=False):
+            rankings.append(
+                Ranking(output=name, sample=sample, hardware=_top(ours), reference=_top(theirs))
+            )
+    return tuple(rankings)
+
+
+def _top(scores: NDArray[Any]) -> tuple[Guess, ...]:
+    order = np.argsort(-scores.astype(np.float64), kind="stable")[:_TOP]
+    return tuple(Guess(int(label), float(scores[label])) for label in order)
+
+
+def check_outputs_path(plan: Plan, path: Path) -> None:
+    if not plan.outputs:
+        raise InputError("this run has no model outputs to save; drop --outputs")
+    if path.is_dir() or not os.access(path.absolute().parent, os.W_OK):
+        raise InputError(
+            f"cannot write --outputs {path}; name a file in a folder that you can write"
+        )
+    given = (plan.request.input, plan.request.weights, plan.request.model)
+    if any(file and Path(file).resolve() == path.resolve() for file in given):
+        raise InputError(f"--outputs {path} is also read by this run; choose another file")
+
+
+def save_outputs(
+    plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace, path: Path
+) -> None:
+    """Writes nothing unless some output is complete."""
+    outputs = hardware_outputs(plan, results, workspace)
+    if not outputs:
+        return
+    try:
+        write_npz(path, outputs)
+    except OSError as error:
+        raise InfrastructureError(f"cannot write {path}: {error}; free some space") from error

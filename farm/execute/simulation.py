@@ -1,0 +1,222 @@
+"""The simulate task: fill the memories, run the design, and compare what it wrote."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from farm.artifacts import Artifacts, Workspace
+from farm.calyx import fud
+from farm.calyx.program import Program
+from farm.design import Execution, Image, Memory, Stimulus, from_image, poison, to_image
+from farm.execute.build import binary_key, build_design
+from farm.execute.differences import map_differences
+from farm.graph.dtypes import parse_dtype
+from farm.hashing import hash_fields
+from farm.lowering.placement import TensorSlice
+from farm.numerics.measures import relative_error
+from farm.plan.records import Binding, Bits, ConfigWords, Plan, Tile
+from farm.plan.tasks import BuildResult, Comparison, SimulationResult
+from farm.reference.records import Reference
+from farm.targets.target import Target
+from farm.verdict.records import Difference
+
+# How much slower than its estimate a simulation may be before the machine is blamed.
+_PATIENCE = 50
+_SLOWEST_CYCLE = 10e-6
+
+
+class _Recorded(Struct, frozen=True):
+    """An execution, as it is cached. It holds no verdict: those are always recomputed."""
+
+    status: Literal["done", "hang", "fault"]
+    cycles: int
+    seconds: float
+    images: dict[str, str]
+    fault: str
+    log: str
+
+
+class TileData:
+    """One tile, with the data that it is run on and judged by."""
+
+    def __init__(
+        self, tile: Tile, program: Program, reference: Reference, artifacts: Artifacts
+    ) -> None:
+        self._tile, self._program, self._reference = tile, program, reference
+        self._artifacts = artifacts
+        self.bindings: Sequence[tuple[Memory, Binding]] = list(
+            zip(program.memories, tile.bindings, strict=True)
+        )
+
+    def image(self, content: TensorSlice | Bits | ConfigWords) -> Image:
+        if isinstance(content, ConfigWords):
+            return to_image(np.array(content.words, np.uint32), 32)
+        if isinstance(content, Bits):
+            return self._artifacts.array(content.image)
+        return content.image(self._artifacts.array(self._stored(content)))
+
+    def first_image(self, memory: Memory, binding: Binding) -> Image:
+        if binding.load:
+            return self.image(binding.load)
+        if binding.zeroed:
+            return np.zeros((binding.words, memory.chunks), np.uint32)
+        return poison(memory, binding.words)
+
+    def stimulus(self, waves: tuple[int, int] | None = None) -> Stimulus:
+        images = {memory.name: self.first_image(memory, b) for memory, b in self.bindings}
+        limit = self._tile.cycle_limit
+        seconds = max(_PATIENCE * self._tile.seconds, limit * _SLOWEST_CYCLE)
+        return Stimulus(images, limit, seconds, waves)
+
+    def simulate(
+        self, built: BuildResult, target: Target, reuse: bool, waves: tuple[int, int] | None = None
+    ) -> SimulationResult:
+        loads = [
+            (
+                b.words,
+                b.zeroed,
+                b.load,
+                self._stored(b.load) if isinstance(b.load, TensorSlice) else None,
+            )
+            for b in self._tile.bindings
+        ]
+        key = hash_fields("execution", built.key, loads, self._tile.cycle_limit)
+        cacheable = target.repeatable and not waves
+        if reuse and cacheable and (known := self._artifacts.recall(key, _Recorded)):
+            return self._judge(known, reused=True)
+
+        design = self._program.design(self._artifacts.text(built.verilog))
+        if built.key != binary_key(design, target):
+            # It was built on a host with another processor or runtime.
+            return self.simulate(
+                build_design(design, target, self._artifacts), target, reuse, waves
+            )
+        with self._artifacts.scratch() as folder:
+            binary = self._artifacts.path(built.binary)
+            execution = target.run(design, binary, self.stimulus(waves), folder)
+            recorded = self._record(execution)
+            trace = self._artifacts.put_file(execution.waves) if execution.waves else None
+            simulated = self._judge(recorded, reused=False, waves=trace)
+            if any(comparison.mismatches for comparison in simulated.comparisons):
+                target.confirm_healthy(execution)
+        if cacheable:
+            self._artifacts.remember(key, recorded, [recorded.log, *recorded.images.values()])
+        return simulated
+
+    def compare(self, memory: Memory, binding: Binding, stored: str) -> Comparison:
+        expect = binding.expect
+        assert expect
+        actual, expected = self._artifacts.array(stored), self.image(expect)
+        # A memory of the wrong size must fail here, not be broadcast.
+        wrong = (actual.reshape(expected.shape) != expected).any(axis=1).reshape(expect.shape)
+        summary = {"memory": memory.name, "image": stored, "elements": wrong.size}
+        if not wrong.any():
+            return Comparison(**summary, mismatches=0)
+
+        if isinstance(expect, TensorSlice):
+            dtype = parse_dtype(expect.dtype)
+            tensor, start, whole = expect.tensor, expect.start, expect.whole
+            signed, scale = dtype.signed, 2.0**-dtype.fraction
+        else:
+            tensor, start, whole = memory.name, (0,) * len(expect.shape), expect.shape
+            signed, scale = expect.signed, 2.0**-expect.fraction
+        first = int(np.argmax(wrong))
+        if binding.tolerance:
+            ours, theirs = (from_image(i, memory.width, signed) for i in (actual, expected))
+            if relative_error(ours, theirs) <= binding.tolerance:
+                return Comparison(**summary, mismatches=0)
+            gaps = np.abs(ours - theirs)
+            # The elements to blame are those beyond the tolerance's share of a typical one.
+            typical = binding.tolerance * np.sqrt(np.mean(np.square(theirs, dtype=np.float64)))
+            wrong = (gaps > typical).reshape(expect.shape)
+            first = int(np.argmax(wrong))
+        was, should = (_word(image[first], memory.width, signed) for image in (actual, expected))
+        index = np.add(np.unravel_index(first, expect.shape), start) if start else ()
+        difference = Difference(
+            tensor=tensor,
+            index=tuple(map(int, index)),
+            expected=should * scale,
+            actual=was * scale,
+            expected_raw=should,
+            actual_raw=was,
+        )
+        return Comparison(
+            **summary,
+            mismatches=max(int(np.count_nonzero(wrong)), 1),
+            difference=difference,
+            difference_map=map_differences(tensor, wrong, start, whole),
+        )
+
+    def _stored(self, window: TensorSlice) -> str:
+        stored = self._reference.tensors[window.tensor].raw
+        assert stored, f"the reference did not keep {window.tensor}"
+        return stored
+
+    def _record(self, execution: Execution) -> _Recorded:
+        images = {
+            name: self._artifacts.put_array(image) for name, image in execution.images.items()
+        }
+        log = self._artifacts.put_bytes(execution.log.encode())
+        return _Recorded(
+            execution.status, execution.cycles, execution.seconds, images, execution.fault, log
+        )
+
+    def _judge(
+        self, recorded: _Recorded, reused: bool, waves: str | None = None
+    ) -> SimulationResult:
+        comparisons = [
+            self.compare(memory, binding, recorded.images[memory.name])
+            for memory, binding in self.bindings
+            if binding.expect and memory.name in recorded.images and recorded.status != "hang"
+        ]
+        return SimulationResult(
+            status=recorded.status,
+            cycles=recorded.cycles,
+            seconds=recorded.seconds,
+            reused=reused,
+            comparisons=tuple(comparisons),
+            fault=recorded.fault,
+            log=recorded.log,
+            waves=waves,
+        )
+
+
+def _word(chunks: Image, width: int, signed: bool) -> int:
+    value = int.from_bytes(chunks.tobytes(), "little")
+    return value - (1 << width) if signed and value >> width - 1 else value
+
+
+def write_test(
+    plan: Plan, tile_id: str, reference: Reference, workspace: Workspace, stem: Path
+) -> None:
+    """Write STEM.futil, STEM.futil.data and STEM.expect. The plan must have true sizes."""
+    tile = plan.tiles[tile_id]
+    program = plan.programs[tile.program]
+    bench = TileData(tile, program, reference, workspace.artifacts)
+    before, after = {}, {}
+    for memory, binding in bench.bindings:
+        number = _format(memory, binding)
+        image = bench.first_image(memory, binding)
+        before[memory.name] = fud.Contents.from_image(image, number, memory.shape)
+        if binding.expect:
+            after[memory.name] = fud.Contents.from_image(
+                bench.image(binding.expect), number, memory.shape
+            )
+        elif memory.role == "input":
+            # fud dumps every memory, so its test runner needs the inputs in the snapshot too.
+            after[memory.name] = before[memory.name]
+    Path(f"{stem}.futil").write_text(workspace.artifacts.text(program.source))
+    Path(f"{stem}.futil.data").write_text(fud.dump_data(before))
+    Path(f"{stem}.expect").write_text(fud.dump_snapshot(fud.Snapshot(after, tile.expected_cycles)))
+
+
+def _format(memory: Memory, binding: Binding) -> fud.NumberFormat:
+    content = binding.load or binding.expect
+    if isinstance(content, TensorSlice) and not content.packing:
+        return fud.NumberFormat.of(parse_dtype(content.dtype))
+    if isinstance(content, Bits):
+        return fud.NumberFormat(memory.width, content.signed, content.fraction or None)
+    return fud.NumberFormat(memory.width, signed=False)

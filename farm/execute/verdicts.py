@@ -1,0 +1,260 @@
+"""Decides each layer's verdict, and the run's, from whatever results there are."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from msgspec import structs
+
+from farm.artifacts import Workspace
+from farm.errors import InfrastructureError
+from farm.execute.differences import merge_maps
+from farm.execute.outputs import rank_classes
+from farm.execute.runner import load_reference
+from farm.plan.records import REFERENCE_TASK, Plan, PlannedLayer, Tile
+from farm.plan.tasks import BuildResult, Comparison, ReferenceResult, SimulationResult, TaskResult
+from farm.reference.records import Reference, TensorFacts
+from farm.verdict.records import Difference, LayerResult, RunResult
+from farm.verdict.verdicts import Failure, Verdict, worst
+
+# A layer with one value in more of its elements than this is almost constant.
+_DEAD_SHARE = 0.95
+_NOT_RUN = Failure(Verdict.INCOMPLETE, "not every tile ran")
+
+
+@dataclass
+class _Evidence:
+    """What the tasks say about one layer."""
+
+    findings: list[Failure] = field(default_factory=list)
+    own: list[SimulationResult] = field(default_factory=list)
+    """The simulations whose cycles are this layer's."""
+    seen: list[SimulationResult] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    tiles: int = 0
+
+    @property
+    def faulted(self) -> bool:
+        return any(result.status == "fault" for result in self.own)
+
+
+def judge(plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace) -> RunResult:
+    try:
+        reference = load_reference(results, workspace)
+        rankings = rank_classes(plan, results, reference, workspace)
+    except InfrastructureError as error:
+        reference, rankings = Reference({}), ()
+        results = {**results, REFERENCE_TASK: Failure(Verdict.INFRASTRUCTURE, str(error))}
+    evidence = _gather(plan, plan.tiles, results)
+    stress_evidence = _gather(plan, plan.stress_tiles, results)
+    notices = list(plan.notices)
+    layers = []
+    for layer in plan.layers:
+        found = evidence[layer.name]
+        if layer.refusal:
+            found.findings.append(Failure(Verdict.UNSUPPORTED, layer.refusal))
+        if plan.reference and not reference.tensors:
+            failure = results.get(REFERENCE_TASK)
+            found.findings.append(failure if isinstance(failure, Failure) else _NOT_RUN)
+        for finding in _weigh_numbers(plan, layer, reference):
+            if finding.verdict == Verdict.VACUOUS and plan.own_data:
+                notices.append(f"{layer.name}: {finding.message}")
+            else:
+                found.findings.append(finding)
+        result = _layer_result(plan, layer, found, reference)
+        if stressed := stress_evidence.get(layer.name):
+            result = _with_stress(result, _layer_result(plan, layer, stressed, reference))
+        layers.append(result)
+
+    verdict = worst(layer.verdict for layer in layers)
+    # A fault stops a program, which explains whatever it then left wrong in other rows.
+    suspects = sorted(layers, key=lambda layer: not evidence[layer.name].faulted)
+    culprit = next(
+        (layer for layer in suspects if layer.verdict == verdict and layer.message), None
+    )
+    errors = (_facts(reference, name).error for layer in plan.layers for name in layer.judged)
+    builds = [result for result in results.values() if isinstance(result, BuildResult)]
+    return RunResult(
+        model=plan.model,
+        verdict=verdict,
+        message=f"{culprit.name}: {culprit.message}" if culprit else "",
+        cycles=sum(layer.cycles for layer in layers),
+        macs=sum(layer.macs for layer in layers),
+        layers=tuple(layers),
+        error=max((error for error in errors if error is not None), default=None),
+        tolerance=plan.tolerance,
+        format=plan.format,
+        target=plan.target,
+        command=plan.request.command(),
+        compiler=plan.compiler.digest,
+        versions=_versions(plan, builds),
+        reference_seconds=_seconds(results, ReferenceResult),
+        build_seconds=_seconds(results, BuildResult),
+        simulation_seconds=_seconds(results, SimulationResult),
+        notices=tuple(notices),
+        rankings=rankings,
+    )
+
+
+def _versions(plan: Plan, builds: list[BuildResult]) -> dict[str, str]:
+    tvm = {"tvm": version("apache-tvm")} if plan.reference else {}
+    tools = builds[0].versions if builds else {}
+    return {"calyx": plan.compiler.version, **tools, **tvm, "farm": version("calyx-farm")}
+
+
+def _seconds(
+    results: Mapping[str, TaskResult], kind: type[ReferenceResult | BuildResult | SimulationResult]
+) -> float:
+    return sum(r.seconds for r in results.values() if isinstance(r, kind) and not r.reused)
+
+
+def _facts(reference: Reference, tensor: str) -> TensorFacts:
+    return reference.tensors.get(tensor, TensorFacts())
+
+
+def _gather(
+    plan: Plan, tiles: Mapping[str, Tile], results: Mapping[str, TaskResult]
+) -> dict[str, _Evidence]:
+    evidence: dict[str, _Evidence] = defaultdict(_Evidence)
+    for task_id, tile in tiles.items():
+        owner, result = evidence[tile.layer], results.get(task_id)
+        owner.tiles += 1
+        memories = zip(plan.programs[tile.program].memories, tile.bindings, strict=True)
+        expected = {m.name: evidence[b.layer or tile.layer] for m, b in memories if b.expect}
+        compared: dict[str, Comparison] = {}
+        if isinstance(result, SimulationResult):
+            owner.own.append(result)
+            owner.findings += _weigh_execution(result, tile.expected_cycles)
+            compared = {comparison.memory: comparison for comparison in result.comparisons}
+        else:
+            causes = (results.get(task) for task in (tile.program, REFERENCE_TASK, task_id))
+            owner.findings += [cause for cause in causes if isinstance(cause, Failure)] or [
+                _NOT_RUN
+            ]
+        # A pass needs proof: every memory that should have been compared, was.
+        for memory, found in expected.items():
+            if isinstance(result, SimulationResult) and memory in compared:
+                found.comparisons.append(compared[memory])
+                found.seen.append(result)
+            else:
+                found.findings.append(_NOT_RUN)
+    return evidence
+
+
+def _weigh_execution(result: SimulationResult, expected_cycles: int | None) -> Iterator[Failure]:
+    if result.status == "fault":
+        yield Failure(Verdict.MISMATCH, f"the design {result.fault}", result.log)
+    elif result.status == "hang":
+        yield Failure(
+            Verdict.HANG, f"not done after {result.cycles:,} cycles, the limit", result.log
+        )
+    elif expected_cycles is not None and result.cycles != expected_cycles:
+        verdict = Verdict.SLOWER if result.cycles > expected_cycles else Verdict.MISMATCH
+        yield Failure(
+            verdict, f"took {result.cycles:,} cycles, not the {expected_cycles:,} expected"
+        )
+
+
+def _weigh_numbers(plan: Plan, layer: PlannedLayer, reference: Reference) -> Iterator[Failure]:
+    for name in layer.tensors:
+        if _facts(reference, name).may_overflow:
+            yield Failure(
+                Verdict.IMPRECISE,
+                f"a sum in {name} may pass 64 bits; use a format with fewer fraction bits",
+            )
+    for name in layer.judged:
+        error = _facts(reference, name).error
+        if plan.tolerance is not None and error is not None and error > plan.tolerance:
+            yield Failure(
+                Verdict.IMPRECISE,
+                f"in {plan.format}, {name} is off from TVM's float result by a relative error of "
+                f"{error:.3g}, over the tolerance of {plan.tolerance:g}; use a wider --format",
+            )
+    share = _facts(reference, layer.output).commonest_share
+    if layer.lively and share > _DEAD_SHARE:
+        yield Failure(
+            Verdict.VACUOUS,
+            f"{share:.0%} of {layer.output} is one value, so checking it proves little; "
+            "try other data",
+        )
+
+
+def _describe(difference: Difference, mismatches: int, compared: int) -> str:
+    def value(real: float, raw: int) -> str:
+        return str(raw) if real == raw else f"{real:.10g} (raw {raw})"
+
+    return (
+        f"{mismatches:,} of {compared:,} elements differ; the first is "
+        f"{difference.tensor}{list(difference.index)}, "
+        f"expected {value(difference.expected, difference.expected_raw)}, "
+        f"got {value(difference.actual, difference.actual_raw)}"
+    )
+
+
+def _with_stress(ordinary: LayerResult, stressed: LayerResult) -> LayerResult:
+    """What went wrong on the model's own data says more, so it is shown where both are as bad."""
+    shown = ordinary
+    if worst([ordinary.verdict, stressed.verdict]) is not ordinary.verdict:
+        shown = structs.replace(
+            stressed, cycles=ordinary.cycles, message=f"on stress data, {stressed.message}"
+        )
+    return structs.replace(
+        shown,
+        stressed=bool(stressed.compared),
+        reused=ordinary.reused and stressed.reused,
+        seconds=ordinary.seconds + stressed.seconds,
+    )
+
+
+def _layer_result(
+    plan: Plan, layer: PlannedLayer, found: _Evidence, reference: Reference
+) -> LayerResult:
+    mismatches = sum(comparison.mismatches for comparison in found.comparisons)
+    compared = sum(comparison.elements for comparison in found.comparisons)
+    differences = [c.difference for c in found.comparisons if c.difference]
+    maps = [c.difference_map for c in found.comparisons if c.difference_map]
+    first = min(
+        (d for d in differences if d.tensor == differences[0].tensor),
+        key=lambda difference: difference.index,
+        default=None,
+    )
+    if mismatches:
+        message = (
+            _describe(first, mismatches, compared) if first else f"{mismatches} elements differ"
+        )
+        found.findings.append(Failure(Verdict.MISMATCH, message, found.seen[0].log))
+    if not (layer.view or found.own or compared):
+        found.findings.append(_NOT_RUN)
+    verdict = worst([Verdict.PASS, *(finding.verdict for finding in found.findings)])
+    cause = next((finding for finding in found.findings if finding.verdict == verdict), None)
+    alone = (
+        plan.request
+        if plan.request.whole or layer.view
+        else structs.replace(plan.request, layer=layer.name)
+    )
+    simulations = found.own or found.seen
+    return LayerResult(
+        name=layer.name,
+        verdict=verdict,
+        cycles=sum(result.cycles for result in found.own),
+        mismatches=mismatches,
+        reused=bool(simulations) and all(result.reused for result in simulations),
+        ops=layer.ops,
+        output=layer.output,
+        shape=layer.shape,
+        view=layer.view,
+        macs=layer.macs,
+        tiles=found.tiles,
+        compared=compared,
+        error=_facts(reference, layer.output).error,
+        saturations=sum(_facts(reference, name).saturations for name in layer.tensors),
+        seconds=sum(result.seconds for result in found.own),
+        message=cause.message if cause else "",
+        difference=first,
+        difference_map=merge_maps(maps) if maps else None,
+        log=cause.log if cause else None,
+        waves=tuple(result.waves for result in found.own if result.waves),
+        reproduce=(layer.request or alone).command() if cause else "",
+        baseline_key=layer.baseline_key,
+    )

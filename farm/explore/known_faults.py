@@ -1,0 +1,140 @@
+"""Faults of Calyx and TVM that are already in docs/upstream-faults.md, each with a test."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from farm.artifacts import Artifacts
+from farm.calyx.repairs import without_early_static_starts
+from farm.calyx.stepper import Stepper, open_calyx
+from farm.errors import BuildError
+from farm.execute.executor import LocalRun
+from farm.plan.records import Plan
+from farm.reference.client import TvmProcess
+from farm.toolchain.runtimes import open_runtime
+from farm.verdict.baselines import EXACT
+from farm.verdict.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class KnownFault:
+    name: str
+    version: str
+    """Of the tool. In any other, the same failure counts as new."""
+    setting: str
+    """What must be set to provoke it. Nothing under the default settings is ever excused."""
+    verdicts: tuple[Verdict, ...]
+    message: str = ""
+    """A pattern."""
+    mend: Callable[[str], str] | None = None
+    """For a fault with no telling message: takes it out of the IR that the setting's pass made."""
+
+
+KNOWN_FAULTS = (
+    KnownFault(
+        "inline-ref-conflict",
+        "0.7.1",
+        "-x inline:always",
+        (Verdict.MISMATCH,),
+        r"Multiple assignment to port `\w+\.write_en",
+    ),
+    KnownFault(
+        "early-transitions-static-twice",
+        "0.7.1",
+        "-x tdcc:early-transitions",
+        (Verdict.MISMATCH, Verdict.HANG),
+        mend=without_early_static_starts,
+    ),
+    KnownFault(
+        "inline-repeated-invoke",
+        "0.7.1",
+        "-x inline:always",
+        (Verdict.BUILD_ERROR,),
+        "invoked with multiple parameters",
+    ),
+    KnownFault(
+        "unsharing-static-group",
+        "0.7.1",
+        "-p register-unsharing",
+        (Verdict.BUILD_ERROR,),
+        r"register_unsharing\.rs:164",
+    ),
+    KnownFault(
+        "fast-math-function-call",
+        "0.27.0.post1",
+        "FastMathTransform",
+        (Verdict.REFERENCE_ERROR,),
+        "'GlobalVar' object has no attribute 'name'",
+    ),
+    KnownFault(
+        "parallel-matmul-constant",
+        "0.27.0.post1",
+        "CombineParallelMatmul",
+        (Verdict.REFERENCE_ERROR,),
+        "Cannot treat type `ir.GenericConst` as type `ir.Var`",
+    ),
+)
+
+
+def explain_run(failed: LocalRun, settings: Collection[str], oracle: TvmProcess) -> str | None:
+    """The known fault that a run failed by. `settings` are those that it cannot do without."""
+    result = failed.result
+    # In a whole network, the telling message may be another layer's than the first that fails.
+    message = "\n".join([result.message, *(layer.message for layer in result.layers)])
+    for fault in _candidates(failed.plan.compiler.version, settings, result.verdict, message):
+        if fault.mend is None or _is_sole_cause(fault, fault.mend, failed, oracle):
+            return fault.name
+    return None
+
+
+def explain_message(version: str, setting: str, verdict: Verdict, message: str) -> str | None:
+    """The known fault that a message alone gives away."""
+    faults = _candidates(version, [setting], verdict, message)
+    return next((fault.name for fault in faults if fault.mend is None), None)
+
+
+def _candidates(
+    version: str, settings: Collection[str], verdict: Verdict, message: str
+) -> list[KnownFault]:
+    return [
+        fault
+        for fault in KNOWN_FAULTS
+        if fault.version == version
+        and fault.setting in settings
+        and verdict in fault.verdicts
+        and re.search(fault.message, message)
+    ]
+
+
+def _is_sole_cause(
+    fault: KnownFault, mend: Callable[[str], str], failed: LocalRun, oracle: TvmProcess
+) -> bool:
+    """The mended run is exact, and not merely for having been printed and parsed."""
+    name, workspace = fault.setting.split()[1].partition(":")[0], failed.workspace
+
+    def verdict_with(edit: Callable[[str], str]) -> Verdict | None:
+        plan = edited_after(name, edit, failed.plan, workspace.artifacts)
+        return oracle.check(plan, workspace).result.verdict if plan else None
+
+    return verdict_with(mend) in EXACT and verdict_with(str) is failed.result.verdict
+
+
+def edited_after(
+    name: str, edit: Callable[[str], str], plan: Plan, artifacts: Artifacts
+) -> Plan | None:
+    """The plan with `edit` made to each program after that pass. None if Calyx stops earlier."""
+    calyx = open_calyx(plan.compiler, open_runtime(plan.request.runtime), artifacts)
+    programs, flags = {}, ""
+    for key, program in plan.programs.items():
+        stepper = Stepper(calyx, program, plan.request.calyx_flags)
+        count = stepper.pipeline.index(name) + 1
+        try:
+            source = edit(stepper.source_after(count))
+        except BuildError:
+            return None
+        programs[key] = structs.replace(program, source=artifacts.put_bytes(source.encode()))
+        flags = stepper.flags_for(stepper.pipeline[count:])
+    request = structs.replace(plan.request, calyx_flags=flags)
+    return structs.replace(plan, request=request, programs=programs)

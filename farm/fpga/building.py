@@ -1,0 +1,50 @@
+"""Gets the bundle that a board needs in order to run a design."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from farm.design import Design
+from farm.errors import UnsupportedError
+from farm.fpga.bundles import find_bundles, read_manifest
+from farm.fpga.emulator import build_emulator, emulator_identity
+from farm.fpga.fit import check_fit
+from farm.fpga.kinds import BoardKind
+from farm.fpga.wrapper import design_identity
+from farm.hashing import hash_fields, hash_file
+from farm.toolchain.runtime import Runtime
+
+
+def bundle_key(
+    design: Design, kind: BoardKind, runtime: Runtime, libraries: Sequence[Path] = ()
+) -> str:
+    """With `libraries`, a bitstream that is built again, as for a slower clock, changes the key."""
+    check_fit(design, kind)
+    identity = design_identity(design, kind)
+    if kind.emulated:
+        return hash_fields(identity, emulator_identity(runtime))
+    prebuilt = _prebuilt(identity, libraries)
+    return hash_fields(identity, prebuilt and hash_file(prebuilt))
+
+
+def obtain_bundle(
+    design: Design, kind: BoardKind, folder: Path, runtime: Runtime, libraries: Sequence[Path] = ()
+) -> Path:
+    """An emulated bundle is built here. A real one takes Vivado, so it must be in `libraries`."""
+    check_fit(design, kind)
+    if kind.emulated:
+        return build_emulator(design, kind, folder, runtime)
+    identity = design_identity(design, kind)
+    prebuilt = _prebuilt(identity, libraries)
+    if prebuilt is None:
+        raise UnsupportedError(
+            f"there is no {kind.name} bitstream for design {identity[:12]}; "
+            f"build it with `farm bitstream MODEL --kind {kind.name}` and this run's options"
+        )
+    read_manifest(prebuilt)
+    return Path(shutil.copyfile(prebuilt, folder / "bundle.zip"))
+
+
+def _prebuilt(identity: str, libraries: Sequence[Path]) -> Path | None:
+    found = find_bundles(identity, libraries)
+    return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)

@@ -1,0 +1,100 @@
+"""Refuses, before any synthesis, a design that a board cannot hold or the shell cannot serve."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from math import prod
+
+from farm.design import Design
+from farm.errors import UnsupportedError
+from farm.fpga.caches import block_rams, plan_caches, slot_bits
+from farm.fpga.kinds import BoardKind
+from farm.fpga.registers import MOST_MEMORIES
+from farm.verilog import memory_ports
+
+_MODULE = re.compile(r"^module (\w+)\b(.*?)^endmodule", re.MULTILINE | re.DOTALL)
+_INSTANCE = re.compile(r"^(\w+) (?:# \(\n((?:    \..*\n)*)\) )?\w+ \($", re.MULTILINE)
+_PARAMETER = re.compile(r"\.(\w+)\((?:\d+'d)?(\d+)\)")
+_DSP_OPERANDS = (25, 18)
+_LONGEST_BURST_BEATS = 256
+_PAGE_BITS = 4096 * 8
+
+
+def check_fit(design: Design, kind: BoardKind) -> None:
+    """Counts only what Calyx's cells plainly need. `farm area` measures the rest."""
+    _check_memories(design, kind)
+    memory_ports(design)
+    if kind.device is None:
+        return
+    needs = estimate_needs(design, kind)
+    for resource, capacity in (
+        ("DSP slices", kind.device.dsps),
+        ("block RAMs", kind.device.block_rams),
+        ("flip-flops", kind.device.flip_flops),
+    ):
+        if needs[resource] > capacity:
+            raise UnsupportedError(
+                f"the design needs about {needs[resource]} {resource}, and a {kind.name} has "
+                f"{capacity}; use fewer --lanes, a narrower --format, or no --whole"
+            )
+
+
+def check_ports(ports: bool) -> None:
+    if not ports:
+        raise UnsupportedError(
+            "a board cannot run a design that holds its own memories; "
+            "use --target verilator or cocotb"
+        )
+
+
+def estimate_needs(design: Design, kind: BoardKind) -> Counter[str]:
+    bodies = dict(_MODULE.findall(design.verilog))
+
+    @cache
+    def needs_of(module: str) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for name, settings in _INSTANCE.findall(bodies.get(module, "")):
+            parameters = {key: int(value) for key, value in _PARAMETER.findall(settings)}
+            total.update(_primitive_needs(name, parameters) if parameters else needs_of(name))
+        return total
+
+    caches = plan_caches(design.memories, kind)
+    return needs_of("main") + Counter({"block RAMs": sum(c.block_rams for c in caches)})
+
+
+def _primitive_needs(name: str, parameters: Mapping[str, int]) -> dict[str, int]:
+    width = parameters.get("WIDTH", 0)
+    if name == "std_reg":
+        return {"flip-flops": width}
+    if "_mem_d" in name:
+        sizes = [n for key, n in parameters.items() if re.fullmatch(r"(D\d_)?SIZE", key)]
+        # A memory that is read without a clock is made of LUTs.
+        return {"block RAMs": block_rams(width, prod(sizes))} if name.startswith("seq") else {}
+    if "mult" in name:
+        # A wide multiplier mostly holds 32-bit operands that were extended, which synthesis sees.
+        operands = [parameters.get(side, min(width, 32)) for side in ("LEFT", "RIGHT")]
+        pairs = zip(sorted(operands, reverse=True), _DSP_OPERANDS, strict=True)
+        return {"DSP slices": prod(-(-bits // most) for bits, most in pairs) * (min(operands) > 8)}
+    return {}
+
+
+def _check_memories(design: Design, kind: BoardKind) -> None:
+    check_ports(design.ports)
+    if not 1 <= len(design.memories) <= MOST_MEMORIES:
+        raise UnsupportedError(
+            f"the design has {len(design.memories)} external memories, and the shell serves from 1 "
+            f"to {MOST_MEMORIES}; run it layer by layer, or use --target verilator"
+        )
+    widest = min(_LONGEST_BURST_BEATS * kind.bus_bits, _PAGE_BITS)
+    for memory in design.memories:
+        if memory.kind != "seq":
+            raise UnsupportedError(
+                f"the memory {memory.name} is read without a clock, which DDR cannot do; "
+                "make it a seq_mem, or use --target verilator"
+            )
+        if slot_bits(memory) > widest:
+            raise UnsupportedError(
+                f"a word of {memory.name} takes {slot_bits(memory)} bits, and a {kind.name} moves "
+                f"at most {widest} at once; use fewer --lanes"
+            )

@@ -1,0 +1,109 @@
+"""A Vivado project is a folder of plain files, which any machine with Vivado can build."""
+
+import math
+from pathlib import Path
+
+import msgspec
+
+from farm.design import Design
+from farm.errors import BuildError, InputError, UnsupportedError
+from farm.fpga.bundles import BITSTREAM, DESCRIPTION, Manifest, Timing, write_bundle
+from farm.fpga.fit import check_fit
+from farm.fpga.kinds import BoardKind
+from farm.fpga.wrapper import design_identity, wrap
+from farm.resources import resource_folder
+
+SCRIPT = "build.tcl"
+RESULT = "result.txt"
+PRODUCTS = (BITSTREAM, DESCRIPTION, "timing.rpt", "utilization.rpt", RESULT)
+_PLAN = "project.json"
+_LARGEST_NOTE = 1 << 16
+
+
+def project_files(design: Design, kind: BoardKind, clock_mhz: int) -> dict[str, str]:
+    if kind.device is None:
+        raise UnsupportedError(
+            f"the {kind.name} board takes no bitstream; submit with --target board:{kind.name}"
+        )
+    check_fit(design, kind)
+    sources = wrap(design, kind)
+    settings = {
+        "part": kind.device.part,
+        "board_part": kind.device.board_part,
+        "processor": kind.device.processor,
+        "clock_mhz": clock_mhz,
+        "bus_bits": kind.bus_bits,
+        "control_address": f"0x{kind.control_address:08X}",
+        "sources": " ".join(sources),
+    }
+    identity = design_identity(design, kind)
+    plan = Manifest(kind=kind.name, identity=identity, emulated=False, clock_mhz=clock_mhz, tool="")
+    return sources | {
+        "settings.tcl": "".join(f"set {name} {{{value}}}\n" for name, value in settings.items()),
+        SCRIPT: (resource_folder("boards") / "vivado" / SCRIPT).read_text(),
+        _PLAN: msgspec.json.encode(plan).decode(),
+    }
+
+
+def write_project(files: dict[str, str], folder: Path) -> None:
+    """What an earlier build left is removed, so that it cannot pass for this one's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in PRODUCTS:
+        (folder / name).unlink(missing_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+
+
+def judge_project(folder: Path) -> Manifest:
+    """What a built project holds. Raises BuildError unless it meets timing."""
+    try:
+        plan = msgspec.json.decode(_read_note(folder / _PLAN), type=Manifest)
+        version, setup, hold, end = (
+            line.strip() for line in _read_note(folder / RESULT).split("\n")
+        )
+        if end != "end":
+            raise ValueError(f"{RESULT} is cut short")
+        timing = Timing(float(setup or "nan"), float(hold or "nan"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{folder} is not a finished project ({_reason(error)}); "
+            f"run `vivado -mode batch -source {SCRIPT}` there"
+        ) from error
+    _check_timing(timing, plan.clock_mhz, folder / "timing.rpt")
+    return msgspec.structs.replace(plan, tool=f"Vivado {version}", timing=timing)
+
+
+def pack_project(folder: Path, manifest: Manifest, bundle: Path) -> Path:
+    try:
+        products = [(folder / name).read_bytes() for name in (BITSTREAM, DESCRIPTION)]
+    except OSError as error:
+        raise InputError(f"{folder} is not whole ({_reason(error)}); build it again") from error
+    bundle.parent.mkdir(parents=True, exist_ok=True)
+    return write_bundle(bundle, manifest, *products)
+
+
+def _read_note(path: Path) -> str:
+    with path.open(encoding="utf-8-sig") as file:
+        return file.read(_LARGEST_NOTE).strip()
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{Path(error.filename).name}: {error.strerror}"
+    return f"{_PLAN} or {RESULT} is damaged"
+
+
+def _check_timing(timing: Timing, clock_mhz: float, report: Path) -> None:
+    setup, hold = timing.setup_slack_ns, timing.hold_slack_ns
+    if not (math.isfinite(setup) and math.isfinite(hold)):
+        raise BuildError(f"Vivado timed no path, so the clock is not constrained; see {report}")
+    if setup < 0:
+        reachable = max(1, int(1000 / (1000 / clock_mhz - setup)))
+        raise BuildError(
+            f"the design misses setup timing by {-setup:g} ns at {clock_mhz:g} MHz; "
+            f"build it with --clock-mhz {reachable}, or see {report}"
+        )
+    if hold < 0:
+        raise BuildError(
+            f"the design misses hold timing by {-hold:g} ns; see {report}, or use fewer --lanes"
+        )

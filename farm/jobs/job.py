@@ -1,0 +1,99 @@
+"""A job, with its matrix expanded. Job runs store it, so a new field needs a default."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct, structs
+
+from farm.jobs import clock
+from farm.plan.request import Request
+from farm.scheduler.submissions import BACKGROUND
+from farm.toolchain.revisions import BUILD_SECONDS
+
+
+class Branch(Struct, frozen=True, kw_only=True):
+    """A compiler that is built from git."""
+
+    repository: str
+    branch: str
+    build: str
+    binary: str | None = None
+    time_limit: float = BUILD_SECONDS
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    label: str
+    """Stays the same when seeds rotate, a branch moves or the job's folder does."""
+    request: Request
+    branch: str | None = None
+    """A name among the job's compilers."""
+    daily: int | None = None
+    """Which of the day's seeds it takes, if its seed rotates."""
+
+
+class DiagnoseStep(Struct, frozen=True, kw_only=True):
+    reduce: bool
+    time_limit: float
+
+
+class PassesStep(Struct, frozen=True, kw_only=True):
+    models: tuple[str, ...]
+    time_limit: float
+    calyx: str | None = None
+
+
+class ExploreStep(Struct, frozen=True, kw_only=True):
+    time_limit: float
+    seed: int | None = None
+    """None takes the day's."""
+    calyx: str | None = None
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    name: str
+    file: str = ""
+    description: str = ""
+    priority: int = BACKGROUND
+    cron: str | None = None
+    timezone: str = "UTC"
+    window: clock.TimeWindow | None = None
+    time_limit: float | None = None
+    cell_time_limit: float | None = None
+    parallel: int | None = None
+    cells: tuple[Cell, ...] = ()
+    compilers: dict[str, Branch] = {}
+    area: bool = False
+    diagnose: DiagnoseStep | None = None
+    passes: PassesStep | None = None
+    explore: ExploreStep | None = None
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """What follows the matrix, in order."""
+        return tuple(n for n in ("diagnose", "area", "passes", "explore") if getattr(self, n))
+
+    @property
+    def allowance(self) -> float:
+        """The sum of its time limits, in seconds."""
+        steps = (self.diagnose, self.passes, self.explore)
+        matrix = self.time_limit or 0
+        if self.window and not matrix:
+            opens, closes = (t.hour * 3600 + t.minute * 60 for t in structs.astuple(self.window))
+            matrix = (closes - opens) % 86400
+        return matrix + sum(step.time_limit for step in steps if step)
+
+    def next_time(self, after: float) -> float | None:
+        return clock.next_time(self.cron, self.timezone, after) if self.cron else None
+
+    def last_time(self, until: float) -> float | None:
+        return clock.last_time(self.cron, self.timezone, until) if self.cron else None
+
+    def daily_seed(self, moment: float, index: int = 0) -> int:
+        """The date as YYYYMMDD, after `index` if that is not 0."""
+        day = datetime.fromtimestamp(moment, ZoneInfo(self.timezone))
+        return int(f"{index}{day:%Y%m%d}")
+
+    def request(self, cell: Cell, moment: float) -> Request:
+        if cell.daily is None:
+            return cell.request
+        return structs.replace(cell.request, seed=self.daily_seed(moment, cell.daily))

@@ -1,0 +1,155 @@
+"""Expands the `matrix` tables of a job file into cells."""
+
+import os
+import re
+import typing
+from collections.abc import Collection, Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import structs
+
+from farm.errors import InputError
+from farm.graph.dtypes import parse_dtype
+from farm.jobs.job import Cell, Job
+from farm.models.zoo import ZOO
+from farm.plan.request import Request
+from farm.toml_files import Keys, suggest, toml_error
+from farm.toolchain.install import expand_home
+
+MAX_CELLS = 2000
+
+_TYPES = {field.name: field.type for field in structs.fields(Request)}
+# Each cell takes the whole list.
+_LISTS = tuple(name for name, kind in _TYPES.items() if typing.get_origin(kind) is tuple)
+_FILES = ("model", "input", "weights", "design", "expect", "cocotb_tests")
+_SYNONYMS = {"compiler": "calyx", "compilers": "calyx", "flags": "calyx_flags"}
+_DAILY = re.compile(r"daily(?:\+([1-9][0-9]{0,3}))?")
+_RELEASE = re.compile(r"v?\d+\.\d+\.\d+(?:-[\w.]+)?")
+_TARGETS = ("verilator", "cocotb", "board:NAME")
+
+
+def expand_matrix(
+    path: Path, matrix: dict[str, Any] | list[dict[str, Any]], compilers: Collection[str]
+) -> tuple[Cell, ...]:
+    """Each table gives the product of its lists. A cell that two tables give is run once."""
+    tables: list[tuple[Keys, dict[str, Any]]] = (
+        [(("matrix",), matrix)]
+        if isinstance(matrix, dict)
+        else [(("matrix", index), table) for index, table in enumerate(matrix)]
+    )
+    cells: dict[str, Cell] = {}
+    for keys, table in tables:
+        axes = {}
+        for name, value in table.items():
+            try:
+                axes[name] = list(_axis(name, value, compilers))
+                for model in axes[name] if name == "model" else ():
+                    check_model(path.parent, model)
+            except InputError as error:
+                raise toml_error(path, (*keys, name), str(error)) from error
+        if "model" not in axes:
+            raise toml_error(path, keys, 'the matrix has no model; add one, as in model = "lenet"')
+        if len(cells) + prod(map(len, axes.values())) > MAX_CELLS:
+            problem = f"the job has more than {MAX_CELLS:,} cells; split it into several"
+            raise toml_error(path, keys, problem)
+        for values in product(*axes.values()):
+            cell = _cell(dict(zip(axes, values, strict=True)), path.parent, compilers)
+            cells.setdefault(cell.label, cell)
+    return tuple(cells.values())
+
+
+def beside(folder: Path, text: str) -> str:
+    """A path that starts in the job file's folder."""
+    return str(folder.absolute() / expand_home(text))
+
+
+def locate_model(folder: Path, model: str) -> str:
+    return model if model in ZOO else beside(folder, model)
+
+
+def check_model(folder: Path, model: str) -> None:
+    like_a_path = re.search(r"/|\.\w", model) or os.path.lexists(beside(folder, model))
+    if model not in ZOO and not like_a_path:
+        raise InputError(f"unknown model {model!r}; {suggest(model, list(ZOO))}")
+
+
+def _axis(name: str, value: Any, compilers: Collection[str]) -> Iterator[Any]:
+    if name in Job.__struct_fields__ and name not in _SYNONYMS:
+        raise InputError(
+            f"{name} is a key of the job, not of its matrix; move it above the first table"
+        )
+    if name not in _TYPES:
+        remedy = suggest(_SYNONYMS.get(name, name), list(_TYPES))
+        raise InputError(f"unknown key {name!r} in the matrix; {remedy}")
+    values = value if isinstance(value, list) else [value]
+    if name in _LISTS:
+        values = [values]
+    if not values:
+        raise InputError(f"{name} is empty, which leaves no cells; give a value, or remove it")
+    for item in values:
+        if name == "seed" and isinstance(item, str):
+            if not _DAILY.fullmatch(item):
+                raise InputError(f'seed cannot be {item!r}; give a number, "daily" or "daily+1"')
+            yield item
+        else:
+            _check(name, converted := _converted(name, item), compilers)
+            yield converted
+
+
+def _converted(name: str, value: Any) -> Any:
+    kind = _TYPES[name]
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        if typing.get_origin(kind) is Literal:
+            remedy = suggest(str(value), typing.get_args(kind))
+        else:
+            expected = re.search(r"Expected `(\w+)", str(error))
+            words = {"bool": "true or false", "int": "a whole number", "float": "a number"}
+            remedy = f"give {words.get(expected[1] if expected else '', 'text in quotes')}"
+        raise InputError(f"{name} cannot be {value!r:.80}; {remedy}") from error
+
+
+def _check(name: str, value: Any, compilers: Collection[str]) -> None:
+    """Finds what is misspelt now, and not in the night. Files are opened when a cell is planned."""
+    if "\0" in "".join(value if isinstance(value, tuple) else [str(value)]):
+        raise InputError(f"{name} holds a NUL character; remove it")
+    if name == "format":
+        parse_dtype(value.lower())
+    elif name == "target" and value not in _TARGETS and not value.startswith("board:"):
+        raise InputError(f"unknown target {value!r}; {suggest(value, _TARGETS)}")
+    elif name == "calyx":
+        check_compiler(compilers, value)
+
+
+def check_compiler(compilers: Collection[str], value: str) -> None:
+    if not (value in compilers or _RELEASE.fullmatch(value) or "/" in value):
+        remedy = "give a release, a path with a slash, or the name of a [compilers.NAME] table"
+        remedy = suggest(value, list(compilers)) if compilers else remedy
+        raise InputError(f"unknown compiler {value!r}; {remedy}")
+
+
+def _cell(options: dict[str, Any], folder: Path, compilers: Collection[str]) -> Cell:
+    rotating = options.pop("seed") if isinstance(options.get("seed"), str) else None
+    label = Request(**options).command().removeprefix("farm submit ")
+    for name in _FILES:
+        if value := options.get(name):
+            if name == "model":
+                options[name] = locate_model(folder, value)
+            elif name in _LISTS:
+                options[name] = tuple(beside(folder, item) for item in value)
+            elif not (name == "weights" and value.startswith("hf:")):
+                options[name] = beside(folder, value)
+    calyx = options.get("calyx", "")
+    if "/" in calyx:
+        options["calyx"] = beside(folder, calyx)
+    return Cell(
+        label=f"{label} --seed {rotating}" if rotating else label,
+        request=Request(**options),
+        branch=calyx if calyx in compilers else None,
+        daily=int(rotating.partition("+")[2] or 0) if rotating else None,
+    )

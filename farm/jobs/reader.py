@@ -1,0 +1,199 @@
+"""Reads a job file, and names the line of whatever is wrong in it."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, Struct
+
+from farm.errors import InputError
+from farm.execute.capacity import parse_duration
+from farm.jobs import clock
+from farm.jobs.job import Branch, DiagnoseStep, ExploreStep, Job, PassesStep
+from farm.jobs.matrix import beside, check_compiler, check_model, expand_matrix, locate_model
+from farm.scheduler.submissions import BACKGROUND, LAST_PRIORITY
+from farm.store.schema import as_unicode
+from farm.toml_files import Keys, read_toml, toml_error
+from farm.toolchain.revisions import is_remote
+
+_T = TypeVar("_T")
+_Text = Annotated[str, Meta(min_length=1)]
+_Time = str | int
+_NAME = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class _Compiler(_Table, frozen=True):
+    repository: _Text
+    build: _Text
+    branch: _Text = "HEAD"
+    binary: _Text | None = None
+    time_limit: _Time = "1h"
+
+
+class _Diagnose(_Table, frozen=True):
+    blame: bool = True
+    reduce: bool = True
+    time_limit: _Time = "30m"
+
+
+class _Passes(_Table, frozen=True):
+    model: _Text | Annotated[list[_Text], Meta(min_length=1)]
+    time_limit: _Time = "1h"
+    calyx: _Text | None = None
+
+
+class _Explore(_Table, frozen=True):
+    time_limit: _Time = "10m"
+    seed: Annotated[int, Meta(ge=0)] | None = None
+    calyx: _Text | None = None
+
+
+class _JobFile(_Table, frozen=True):
+    description: str = ""
+    priority: Annotated[int, Meta(ge=0, le=LAST_PRIORITY)] = BACKGROUND
+    cron: str | None = None
+    timezone: str = "UTC"
+    window: str | None = None
+    time_limit: _Time | None = None
+    cell_time_limit: _Time | None = None
+    parallel: Annotated[int, Meta(ge=1)] | None = None
+    area: bool = False
+    matrix: dict[str, Any] | list[dict[str, Any]] = []
+    compilers: dict[str, _Compiler] = {}
+    diagnose: _Diagnose | None = None
+    passes: _Passes | None = None
+    explore: _Explore | None = None
+
+
+def read_job(path: Path) -> Job:
+    """The job is named after its file."""
+    if (shown := as_unicode(str(path.absolute()))) != str(path.absolute()):
+        raise InputError(f"the path {shown} is not valid UTF-8; rename it")
+    return _JobReader(path).job()
+
+
+class _JobReader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = read_toml(path, _JobFile)
+
+    def job(self) -> Job:
+        file = self._file
+        job = Job(
+            name=self._path.stem,
+            file=str(self._path.absolute()),
+            description=file.description,
+            priority=file.priority,
+            cron=self._optional("cron", clock.parse_cron),
+            timezone=self._parsed(("timezone",), clock.parse_zone, file.timezone),
+            window=self._optional("window", clock.parse_window),
+            time_limit=self._optional("time_limit", partial(_seconds, "time_limit")),
+            cell_time_limit=self._optional("cell_time_limit", partial(_seconds, "cell_time_limit")),
+            parallel=file.parallel,
+            compilers={name: self._branch(name, table) for name, table in file.compilers.items()},
+            cells=expand_matrix(self._path, file.matrix, file.compilers),
+            area=file.area,
+            diagnose=self._diagnosis(),
+            passes=self._pass_matrix(),
+            explore=self._exploration(),
+        )
+        self._check(job)
+        return job
+
+    def _check(self, job: Job) -> None:
+        if not (job.cells or job.passes or job.explore):
+            raise self._error((), "the job has nothing to run; add a [[matrix]] table with a model")
+        used = {cell.branch for cell in job.cells}
+        used |= {step.calyx for step in (job.passes, job.explore) if step}
+        for name in job.compilers:
+            if name not in used:
+                problem = f'no cell uses the compiler {name}; add calyx = "{name}" to the matrix'
+                raise self._error(("compilers", name), problem)
+        if job.window and job.cron and not job.window.admits(job.cron):
+            problem = f"cron starts the job outside its window, {job.window}; change one of them"
+            raise self._error(("cron",), problem)
+
+    def _branch(self, name: str, table: _Compiler) -> Branch:
+        keys = ("compilers", name)
+        if not _NAME.fullmatch(name):
+            problem = (
+                f"{name!r} is no name for a compiler; use a letter, then letters, digits, . _ -"
+            )
+            raise self._error(keys, problem)
+        for key in ("repository", "branch", "build", "binary"):
+            if "\0" in (getattr(table, key) or ""):
+                raise self._error((*keys, key), f"{key} holds a NUL character; remove it")
+        if re.match(r"https?://[^/]*@", table.repository):
+            problem = "the address has a login, which would be stored; use git's credential helper"
+            raise self._error((*keys, "repository"), problem)
+        remote = is_remote(table.repository)
+        return Branch(
+            repository=table.repository if remote else beside(self._path.parent, table.repository),
+            branch=table.branch,
+            build=table.build,
+            binary=table.binary,
+            time_limit=self._limit(keys, table.time_limit),
+        )
+
+    def _diagnosis(self) -> DiagnoseStep | None:
+        table = self._file.diagnose
+        if table is None or not (table.blame or table.reduce):
+            return None
+        if not table.blame:
+            problem = "a reduction starts from blame; keep blame, or set reduce = false too"
+            raise self._error(("diagnose", "blame"), problem)
+        seconds = self._limit(("diagnose",), table.time_limit)
+        return DiagnoseStep(reduce=table.reduce, time_limit=seconds)
+
+    def _pass_matrix(self) -> PassesStep | None:
+        if (table := self._file.passes) is None:
+            return None
+        models = [table.model] if isinstance(table.model, str) else table.model
+        for model in models:
+            self._parsed(("passes", "model"), partial(check_model, self._path.parent), model)
+        return PassesStep(
+            models=tuple(locate_model(self._path.parent, model) for model in models),
+            time_limit=self._limit(("passes",), table.time_limit),
+            calyx=self._compiler("passes", table.calyx),
+        )
+
+    def _exploration(self) -> ExploreStep | None:
+        if (table := self._file.explore) is None:
+            return None
+        return ExploreStep(
+            time_limit=self._limit(("explore",), table.time_limit),
+            seed=table.seed,
+            calyx=self._compiler("explore", table.calyx),
+        )
+
+    def _compiler(self, table: str, calyx: str | None) -> str | None:
+        if calyx is None:
+            return None
+        self._parsed((table, "calyx"), partial(check_compiler, self._file.compilers), calyx)
+        return beside(self._path.parent, calyx) if "/" in calyx else calyx
+
+    def _limit(self, keys: Keys, value: _Time) -> float:
+        return self._parsed((*keys, "time_limit"), partial(_seconds, "time_limit"), value)
+
+    def _optional(self, key: str, parse: Callable[[Any], _T]) -> _T | None:
+        value = getattr(self._file, key)
+        return None if value is None else self._parsed((key,), parse, value)
+
+    def _parsed(self, keys: Keys, parse: Callable[[Any], _T], value: object) -> _T:
+        try:
+            return parse(value)
+        except InputError as error:
+            raise self._error(keys, str(error)) from error
+
+    def _error(self, keys: Keys, problem: str) -> InputError:
+        return toml_error(self._path, keys, problem)
+
+
+def _seconds(name: str, value: _Time) -> float:
+    return parse_duration(str(value), name)

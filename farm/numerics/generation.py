@@ -1,0 +1,134 @@
+"""Seeded data for the sources that a model gives no values for.
+
+A tensor's data depends on the seed and on its own name, so a slice of a graph gets the same.
+"""
+
+import math
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.graph.graph import Graph, Node, Tensor
+from farm.graph.ops import find_op
+from farm.graph.ops.op import Role
+from farm.hashing import hash_fields
+from farm.numerics.conversion import aligned_empty
+
+_REAL_RANGES: dict[Role, tuple[float, float]] = {
+    "data": (-2, 2),
+    "bias": (-0.25, 0.25),
+    "scale": (0.5, 1.5),
+    "variance": (0.5, 2),
+    "positive": (0.05, 4),
+    "divisor": (0.5, 2),
+}
+_INTEGER_RANGES: dict[Role, tuple[int, int]] = {
+    "data": (-100, 100),
+    "weight": (-7, 7),
+    "bias": (-100, 100),
+    "scale": (1, 3),
+    # An integer 1 / sqrt(variance) is 0 from 4 up, which would cut a channel off from its input.
+    "variance": (1, 3),
+    "positive": (0, 10_000),
+    "divisor": (1, 9),
+}
+_SIGNED_BY_CHANCE = ("scale", "divisor")
+_LEAST_POSITIVE_SHARE = 0.35
+
+
+def generate(name: str, tensor: Tensor, role: Role, seed: int) -> NDArray[Any]:
+    random = np.random.Generator(np.random.SFC64(int(hash_fields(seed, name), 16)))
+    dtype = tensor.number
+    values: NDArray[Any]
+    if dtype.wraps:
+        least, most = _INTEGER_RANGES[role]
+        bounds = max(least, dtype.lowest), min(most, dtype.highest)
+        values = random.integers(*bounds, tensor.size, np.int32, endpoint=True)
+    else:
+        fan_in = tensor.size // max(tensor.shape[:1], default=1)
+        reach = math.sqrt(6 / fan_in)
+        low, high = (-reach, reach) if role == "weight" else _REAL_RANGES[role]
+        values = random.random(dtype=np.float32, out=aligned_empty(tensor.size, "float32"))
+        values *= high - low
+        values += low
+        if role == "weight" and len(tensor.shape) > 1:
+            _add_tying_rows(values.reshape(-1, fan_in), random)
+    if role in _SIGNED_BY_CHANCE and dtype.signed:
+        values[random.random(tensor.size) < 0.25] *= -1
+    return values.reshape(tensor.shape)
+
+
+def _add_tying_rows(rows: NDArray[np.float32], random: np.random.Generator) -> None:
+    """Make a few filters sum halves or quarters, so that results often lie between two steps.
+
+    With arbitrary weights, one sum in 65,536 is such a tie in q16.16, and a wrong rule for
+    rounding ties goes unseen. Halves tie most often, but not once `lively_gain` doubles them.
+    """
+    count, fan_in = rows.shape
+    chosen = random.choice(count, min(count // 3, max(count // 16, 16)), replace=False)
+    # Either kind has the same norm as the other filters.
+    for row, (weight, taps) in zip(chosen, cycle([(0.5, 8), (0.25, 32)])):
+        places = random.choice(fan_in, min(fan_in, taps), replace=False)
+        rows[row] = 0
+        rows[row, places] = random.choice([-weight, weight], len(places))
+
+
+def lively_gain(result: NDArray[np.float32]) -> float:
+    """The factor for generated weights that brings their layer's result to about unit size.
+
+    Fixed scales drift with depth until a network saturates or dies. The factor is a power of two,
+    so that scaling is exact, and is negative where a ReLU would otherwise pass too little.
+    """
+    size = float(np.linalg.norm(result.reshape(-1))) / math.sqrt(result.size)
+    if not 1e-30 < size < 1e30:
+        return 1.0
+    starved = np.count_nonzero(result > 0) < _LEAST_POSITIVE_SHARE * result.size
+    return math.ldexp(-1 if starved else 1, -round(math.log2(size)))
+
+
+# Where a tensor has several uses, the most demanding one decides.
+_BY_DEMAND: tuple[Role, ...] = (
+    "variance",
+    "positive",
+    "divisor",
+    "data",
+    "weight",
+    "scale",
+    "bias",
+    "table",
+)
+REARRANGING = ("reshape", "permute_dims")
+_TRANSPARENT = (*REARRANGING, "astype", "strided_slice", "negative")
+
+
+def source_roles(graph: Graph) -> dict[str, Role]:
+    roles: dict[str, Role] = dict.fromkeys(graph.outputs, "data")
+    for node in reversed(graph.nodes):
+        for position, name in enumerate(node.inputs):
+            role = _operand_role(graph, node, position, roles.get(node.output, "data"))
+            roles[name] = min(role, roles.get(name, role), key=_BY_DEMAND.index)
+    return {name: roles.get(name, "data") for name in graph.sources}
+
+
+def _operand_role(graph: Graph, node: Node, position: int, wanted: Role) -> Role:
+    if node.op in _TRANSPARENT:
+        return wanted
+    if node.op == "sqrt" and wanted == "divisor":
+        return "variance"
+    if node.op in ("add", "multiply") and wanted in ("variance", "positive"):
+        return wanted
+    roles = find_op(node.op).roles
+    if node.op not in ("add", "subtract", "multiply"):
+        return roles[min(position, len(roles) - 1)]
+    # A bias or a scale is the operand that is broadcast, on whichever side it stands.
+    if graph.tensors[node.inputs[position]].size < graph.tensors[node.output].size:
+        return roles[1]
+    return (
+        wanted
+        if wanted in ("bias", "scale")
+        else roles[position]
+        if node.op == "multiply"
+        else "data"
+    )

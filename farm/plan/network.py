@@ -1,0 +1,214 @@
+"""Plans the check of a network that the farm lowers itself."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from farm.calyx.program import Program
+from farm.errors import InputError
+from farm.graph.builder import find_storage
+from farm.graph.features import judged_tensors, must_be_lively
+from farm.graph.graph import Graph
+from farm.graph.nests import Nest
+from farm.hashing import hash_fields
+from farm.lowering.analysis import count_macs
+from farm.lowering.datapath import content_words
+from farm.lowering.fusion import Layer, find_layers, find_stages
+from farm.lowering.placement import TensorSlice
+from farm.lowering.program import Schedule, lower
+from farm.lowering.tiling import cut
+from farm.plan.draft import Draft
+from farm.plan.records import BRIEF_CYCLES, Binding, ConfigWords, Output, PlannedLayer, Tile
+from farm.plan.request import Request
+from farm.plan.targets import Profile
+
+WHOLE = "whole network"
+_SEQUENTIAL_STEPS = 1 << 21
+# Passes may be switched off, which makes the same program several times slower.
+_CYCLE_ALLOWANCE = 4
+
+
+class NetworkPlanner:
+    def __init__(
+        self, model: Graph, graph: Graph, request: Request, profile: Profile, draft: Draft
+    ) -> None:
+        """`graph` is the integer form of `model`."""
+        self._graph, self._request, self._draft = graph, request, draft
+        self._profile = profile
+        pipelined = request.schedule == "pipelined"
+        self._ports = pipelined or profile.needs_ports
+        lanes = (request.lanes or profile.lanes) if pipelined else 1
+        self._schedule = Schedule(
+            request.schedule, lanes, frozenset(graph.sources), not self._ports
+        )
+        self._limits = profile.limits
+        if not pipelined:
+            self._limits = replace(self._limits, steps=min(self._limits.steps, _SEQUENTIAL_STEPS))
+        self._storage = find_storage(graph)
+        self._producers = model.producers()
+        self._layers = self._named(find_layers(graph, request.fuse))
+        self._owners = {node.output: layer.name for layer in self._layers for node in layer.nodes}
+        self._lively = must_be_lively(model, draft.own_data)
+        self._judged = {self._storage.get(name, name) for name in judged_tensors(model)}
+
+    def _named(self, layers: list[Layer]) -> list[Layer]:
+        """Where a reader split a file's node, its layer takes the file's name, if that is free."""
+        taken = {layer.name for layer in layers}
+        named = []
+        for layer in layers:
+            node = self._producers.get(layer.name)
+            name = node.origin if node and node.origin not in taken else layer.name
+            taken.add(name)
+            named.append(replace(layer, name=name))
+        return named
+
+    def with_true_sizes(self) -> None:
+        """Give each memory its size and keep it in the design, as Calyx's own tools need."""
+        self._ports, self._schedule = False, replace(self._schedule, sized=True)
+
+    @property
+    def keep(self) -> tuple[str, ...]:
+        """The same for any one layer as for all, so that a rerun of one finds the reference."""
+        stored = [stage.nest.store.tensor for layer in self._layers for stage in layer.stages]
+        return (*self._graph.sources, *stored)
+
+    def add_stress(self) -> dict[str, tuple[str, ...]]:
+        """Follows `plan`, and returns the layers that TVM must run on stress data."""
+        small = small_layers(self._graph, self._layers)
+        for tile in choose_stress_tiles(self._draft.tiles.values(), small):
+            self._draft.add_stress_tile(tile)
+        return small
+
+    def plan(self) -> None:
+        layers = self._chosen_layers()
+        if self._request.whole:
+            nests = [stage.nest for stage in find_stages(self._graph, self._request.fuse)]
+            whole = PlannedLayer(name=WHOLE, baseline_key=self._add_tiles(WHOLE, [nests]))
+            self._draft.layers += [self._describe(layer, None) for layer in layers]
+            self._draft.layers.append(whole)
+        else:
+            for layer in layers:
+                key = self._add_tiles(layer.name, self._tiles(layer)) if layer.stages else None
+                self._draft.layers.append(self._describe(layer, key))
+        wanted = self._graph.outputs
+        if self._request.layer:
+            wanted = (layers[0].nodes[-1].output,)
+        for name in wanted:
+            tensor = self._graph.tensors[name]
+            self._draft.outputs[name] = Output(self._storage[name], tensor.shape, tensor.dtype)
+
+    def _chosen_layers(self) -> list[Layer]:
+        wanted = self._request.layer
+        if wanted is None:
+            return self._layers
+        names = [layer.name for layer in self._layers]
+        chosen = wanted if wanted in names else self._owners.get(wanted)
+        if chosen is None:
+            close = difflib.get_close_matches(wanted, names, n=3) or names[:3]
+            raise InputError(
+                f"there is no layer {wanted!r}; try {', '.join(close)}, or see `farm inspect`"
+            )
+        layer = self._layers[names.index(chosen)]
+        if not layer.stages:
+            raise InputError(f"layer {wanted!r} is only a view, with no hardware; choose another")
+        return [layer]
+
+    def _tiles(self, layer: Layer) -> list[list[Nest]]:
+        nests = [stage.nest for stage in layer.stages]
+        if len(nests) > 1:
+            return [nests]
+        pieces = cut(nests[0], self._limits, self._schedule.lanes, self._schedule.packable)
+        return [[piece] for piece in pieces]
+
+    def _add_tiles(self, name: str, tiles: Sequence[Sequence[Nest]]) -> str:
+        """Returns the key of their baseline."""
+        hardware = []
+        for nests in tiles:
+            lowered = lower(nests, self._schedule)
+            source = self._draft.store_text(lowered.source)
+            single_use = self._request.whole or self._schedule.name == "sequential"
+            brief = single_use and lowered.cycles <= BRIEF_CYCLES
+            program = Program(
+                source=source, memories=lowered.memories, ports=self._ports, brief=brief
+            )
+            bindings = []
+            for memory, content in zip(lowered.memories, lowered.contents, strict=True):
+                words = content_words(content)
+                if not isinstance(content, TensorSlice):
+                    bindings.append(Binding(words=words, load=ConfigWords(content)))
+                elif memory.role == "input":
+                    bindings.append(Binding(words=words, load=content))
+                else:
+                    owner = self._owners[content.tensor]
+                    bindings.append(Binding(words=words, expect=content, layer=owner))
+            tile = Tile(
+                layer=name,
+                program=self._draft.add_program(program, len(lowered.source)),
+                bindings=tuple(bindings),
+                cycle_limit=self._request.cycle_limit or _CYCLE_ALLOWANCE * lowered.cycles + 10_000,
+                estimated_cycles=lowered.cycles,
+                seconds=lowered.cycles * 60e-9 * len(nests) ** 0.5 + lowered.macs * 1e-9,
+            )
+            self._draft.add_tile(tile)
+            hardware.append((source, [b.load for b in bindings if isinstance(b.load, ConfigWords)]))
+            # Calyx's divider ends early on some operands, so there the data decides the cycles.
+            if "std_div_pipe" in lowered.source:
+                hardware.append((self._draft.data_identity, []))
+        return hash_fields(hardware, self._profile.kind)
+
+    def _describe(self, layer: Layer, baseline_key: str | None) -> PlannedLayer:
+        output = layer.nodes[-1].output
+        tensor = self._graph.tensors[output]
+        computed = [node.output for node in layer.nodes]
+        sources = [n for node in layer.nodes for n in node.inputs if n in self._schedule.packable]
+        origins = [self._producers[n] for n in dict.fromkeys(node.origin for node in layer.nodes)]
+        ops = [node.op for node in (origins if self._request.fuse else layer.nodes)]
+        return PlannedLayer(
+            name=layer.name,
+            ops=tuple(ops),
+            output=output,
+            shape=tensor.shape,
+            view=not layer.stages,
+            macs=sum(count_macs(stage.nest) for stage in layer.stages),
+            tensors=tuple(dict.fromkeys(sources + computed)),
+            judged=tuple(name for name in computed if name in self._judged),
+            lively=bool(layer.stages) and output in self._lively,
+            baseline_key=baseline_key,
+        )
+
+
+_MOST_STEPS = 1 << 23
+_MOST_OUTPUTS = 1 << 18
+_MOST_CYCLES = 1 << 21
+# With this many, some outputs are all but sure to tie, and some to saturate at each end.
+_ENOUGH_OUTPUTS = 256
+
+
+def small_layers(graph: Graph, layers: Iterable[Layer]) -> dict[str, tuple[str, ...]]:
+    """With their nodes. TVM runs all of them, so that every schedule shares one reference."""
+    activations = graph.downstream(graph.inputs)
+    position = {node.output: at for at, node in enumerate(graph.nodes)}
+    return {
+        layer.name: tuple(sorted((node.output for node in layer.nodes), key=position.__getitem__))
+        for layer in layers
+        if layer.stages
+        and layer.nodes[-1].output in activations
+        and graph.tensors[layer.nodes[-1].output].size <= _MOST_OUTPUTS
+        and sum(stage.nest.steps for stage in layer.stages) <= _MOST_STEPS
+    }
+
+
+def choose_stress_tiles(tiles: Collection[Tile], small: Collection[str]) -> list[Tile]:
+    counts = Counter(tile.layer for tile in tiles)
+    by_design: dict[str, list[Tile]] = {}
+    for tile in tiles:
+        uncut = counts[tile.layer] == 1
+        if tile.layer in small and uncut and tile.estimated_cycles <= _MOST_CYCLES:
+            by_design.setdefault(tile.program, []).append(tile)
+    return [min(candidates, key=_preference) for candidates in by_design.values()]
+
+
+def _preference(tile: Tile) -> tuple[int, int]:
+    outputs = sum(binding.words for binding in tile.bindings if binding.expect)
+    return -min(outputs, _ENOUGH_OUTPUTS), tile.estimated_cycles

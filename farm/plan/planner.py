@@ -1,0 +1,174 @@
+"""Turns a request into a plan. Whatever can be refused is refused here, before any work."""
+
+import math
+import os
+from pathlib import Path
+
+from msgspec import structs
+
+from farm.artifacts import Workspace
+from farm.calyx.compilation import check_flags
+from farm.errors import InputError
+from farm.graph.dtypes import DType, parse_dtype
+from farm.graph.graph import Graph
+from farm.hashing import hash_fields
+from farm.models.loading import load_model
+from farm.models.model import Model
+from farm.models.zoo import ZOO
+from farm.numerics.conversion import first_outside
+from farm.numerics.quantization import quantize
+from farm.plan.designs import plan_design
+from farm.plan.draft import Draft
+from farm.plan.network import NetworkPlanner
+from farm.plan.records import Plan
+from farm.plan.request import DEFAULT_FORMAT, MAX_LANES, Request
+from farm.plan.snapshots import is_snapshot, plan_snapshots
+from farm.plan.targets import Profile, check_plan, find_profile
+from farm.reference.records import ReferenceSpec
+from farm.targets.cocotb.modules import read_test_modules
+from farm.toolchain.calyx import Compiler, resolve_compiler
+from farm.toolchain.runtimes import open_runtime
+
+
+def make_plan(
+    request: Request,
+    workspace: Workspace,
+    compiler: Compiler | None = None,
+    model: Model | None = None,
+    true_sizes: bool = False,
+    profile: Profile | None = None,
+) -> Plan:
+    """`compiler`, `model` and `profile` stand in for the ones that the request names.
+
+    With `true_sizes`, every design holds its memories, as Calyx's own tools need.
+    """
+    _check_options(request)
+    profile = profile or find_profile(request, workspace)
+    tests = read_test_modules(request.cocotb_tests)
+    draft = Draft(workspace.artifacts)
+    if model is None and request.model not in ZOO and is_snapshot(request):
+        plan_snapshots(_with_absolute_paths(request), profile.kind, draft)
+        name, reference, number_format = Path(request.model).name, None, ""
+    else:
+        model = model or load_model(request.model, request.input, request.weights)
+        reference, graph = _plan_model(model, request, profile, draft, true_sizes)
+        name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
+    compiler = compiler or resolve_compiler(request.calyx)
+    if request.calyx_flags:
+        check_flags(request.calyx_flags, compiler, open_runtime(request.runtime), draft.artifacts)
+    plan = Plan(
+        request=_with_absolute_paths(request),
+        model=name,
+        compiler=compiler,
+        target=profile.kind,
+        format=number_format,
+        tolerance=request.allowed_error if number_format.startswith("q") else None,
+        reference=reference,
+        programs=draft.programs,
+        tiles=draft.tiles,
+        stress_tiles=draft.stress_tiles,
+        layers=tuple(draft.layers),
+        tasks=draft.tasks(reference),
+        outputs=draft.outputs,
+        cocotb_tests={name: draft.artifacts.put_bytes(text) for name, text in tests.items()},
+        own_data=draft.own_data,
+        notices=tuple(draft.notices),
+    )
+    check_plan(plan, workspace)
+    return plan
+
+
+def _plan_model(
+    model: Model, request: Request, profile: Profile, draft: Draft, true_sizes: bool
+) -> tuple[ReferenceSpec, Graph]:
+    """Returns what TVM must compute, and the integer graph."""
+    if request.expect:
+        raise InputError("--expect is for a .futil test; a model is compared with TVM, so drop it")
+    if request.bind and not request.design:
+        raise InputError("--bind pairs the memories of a --design; give one, or drop --bind")
+    # A user's design reads the model's own parameters, not what the farm would fold them into.
+    number_format, fold = _number_format(request), not request.design
+    graph = quantize(model.graph, number_format, fold).graph
+    _check_ranges(model, graph)
+    draft.notices += model.notices
+    draft.own_data = bool(request.input or request.weights) or _has_own_weights(model)
+    if request.format and not model.graph.is_float:
+        draft.notices.append(f"--format {request.format} has no effect: the model has no floats")
+    values = {name: draft.artifacts.put_array(value) for name, value in model.values.items()}
+    draft.data_identity = hash_fields(model.graph, values, request.seed, str(number_format))
+    stressed = {}
+    if request.design:
+        keep = plan_design(model, graph, _with_absolute_paths(request), profile.kind, draft)
+    else:
+        planner = NetworkPlanner(model.graph, graph, request, profile, draft)
+        if true_sizes:
+            planner.with_true_sizes()
+        planner.plan()
+        keep = planner.keep
+        if not model.values.keys() & set(model.graph.inputs):
+            stressed = planner.add_stress()
+    reference = ReferenceSpec(
+        graph=model.graph,
+        values=values,
+        format=str(number_format),
+        seed=request.seed,
+        keep=keep,
+        onnx=draft.artifacts.put_bytes(model.onnx) if model.onnx else None,
+        fold=fold,
+        stressed=stressed,
+    )
+    return reference, graph
+
+
+def _has_own_weights(model: Model) -> bool:
+    """Scalars and small tables in a model's text do not count: the farm still chose the data."""
+    given = sum(value.size for value in model.values.values())
+    return 2 * given > sum(model.graph.tensors[name].size for name in model.graph.sources)
+
+
+def _check_options(request: Request) -> None:
+    if request.lanes is not None and not 1 <= request.lanes <= MAX_LANES:
+        raise InputError(f"--lanes {request.lanes} is out of range; use 1 to {MAX_LANES}")
+    if request.tolerance is not None and not 0 <= request.tolerance < math.inf:
+        raise InputError(f"--tolerance {request.tolerance} is no relative error; try 0.02")
+    if not 0 <= request.seed < 1 << 63:
+        raise InputError(f"--seed {request.seed} is out of range; use 0 to {(1 << 63) - 1}")
+    if request.cycle_limit is not None and not 1 <= request.cycle_limit < 1 << 62:
+        raise InputError(f"--cycle-limit {request.cycle_limit} is out of range; try 1000000")
+    if request.whole and request.layer:
+        raise InputError("--whole runs every layer in one program; drop it, or drop --layer")
+    _ = request.window
+
+
+def _number_format(request: Request) -> DType:
+    text = (request.format or DEFAULT_FORMAT).lower()
+    if not text.startswith("q"):
+        raise InputError(f"--format {request.format!r} is not fixed point; write it like q16.16")
+    return parse_dtype(text)
+
+
+def _check_ranges(model: Model, graph: Graph) -> None:
+    """Saturating a user's data would check another network than the one that they gave."""
+    for name, file in model.files.items():
+        if name not in graph.sources or name not in model.values:
+            continue
+        dtype, values = graph.tensors[name].number, model.values[name]
+        if (index := first_outside(values, dtype)) is not None:
+            raise InputError(
+                f"{file}: {name}{list(index)} is {values[index]:g}, which {dtype} cannot hold; "
+                "choose a --format with more integer bits, or scale the data"
+            )
+
+
+def _with_absolute_paths(request: Request) -> Request:
+    """A stored command should work from any folder."""
+
+    def absolute(text: str | None) -> str | None:
+        return str(Path(text).absolute()) if text and os.path.exists(text) else text  # noqa: PTH110
+
+    fields = ["input", "weights", "design", "expect", "calyx"]
+    if request.model not in ZOO:
+        fields.append("model")
+    tests = tuple(map(absolute, request.cocotb_tests))
+    paths = {field: absolute(getattr(request, field)) for field in fields}
+    return structs.replace(request, cocotb_tests=tests, **paths)

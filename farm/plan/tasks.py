@@ -1,0 +1,65 @@
+"""The units of work that a scheduler hands out, and what they return."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from farm.verdict.records import Difference, DifferenceMap
+from farm.verdict.verdicts import Failure
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    id: str
+    """Unique in its plan."""
+    kind: Literal["reference", "build", "simulate"]
+    label: str
+    needs: tuple[str, ...] = ()
+    """Tasks whose results it takes. It is not run if one of them is a `Failure`."""
+    seconds: float
+    """Estimated time with empty caches, for ordering and progress."""
+    memory_bytes: int
+    """Estimated peak."""
+
+
+class ReferenceResult(Struct, frozen=True, kw_only=True, tag="referenced"):
+    reference: str
+    """The artifact that holds a `Reference`."""
+    seconds: float
+    reused: bool
+
+
+class BuildResult(Struct, frozen=True, kw_only=True, tag="built"):
+    verilog: str
+    binary: str
+    """Both are artifacts."""
+    key: str = ""
+    """A hash of the hardware and of the tools that built it."""
+    seconds: float
+    reused: bool
+    versions: dict[str, str] = {}
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """How one memory compares with what it should hold."""
+
+    memory: str
+    image: str
+    """The artifact that holds the memory's last contents."""
+    elements: int
+    mismatches: int
+    difference: Difference | None = None
+    difference_map: DifferenceMap | None = None
+
+
+class SimulationResult(Struct, frozen=True, kw_only=True, tag="simulated"):
+    status: Literal["done", "hang", "fault"]
+    cycles: int
+    seconds: float
+    reused: bool
+    comparisons: tuple[Comparison, ...] = ()
+    fault: str = ""
+    log: str | None = None
+    waves: str | None = None
+
+
+TaskResult = Failure | ReferenceResult | BuildResult | SimulationResult

@@ -1,0 +1,158 @@
+"""TVM's float run and integer run of a model, side by side."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.artifacts import Artifacts
+from farm.errors import ReferenceRunError
+from farm.graph.dtypes import parse_dtype
+from farm.graph.graph import Node
+from farm.graph.ops import find_op
+from farm.numerics.conversion import to_raw
+from farm.numerics.generation import REARRANGING, generate, lively_gain, source_roles
+from farm.numerics.measures import commonest_share, may_overflow, relative_error
+from farm.numerics.quantization import quantize
+from farm.reference.floats import float_node
+from farm.reference.integers import integer_node
+from farm.reference.machine import CompiledNodes, count_terms
+from farm.reference.records import Reference, ReferenceSpec, TensorFacts
+from farm.reference.stress import StressRun
+
+# Two float32 runs that sum in different orders stay well within this.
+_FLOAT_AGREEMENT = 1e-3
+
+
+def compute_reference(spec: ReferenceSpec, artifacts: Artifacts) -> Reference:
+    return _ReferenceRun(spec, artifacts).finish()
+
+
+class _ReferenceRun:
+    def __init__(self, spec: ReferenceSpec, artifacts: Artifacts) -> None:
+        self._spec, self._artifacts, self._model = spec, artifacts, spec.graph
+        self._quantized = quantize(spec.graph, parse_dtype(spec.format), spec.fold)
+        self._graph, self._folded = self._quantized.graph, self._quantized.folded
+        floats = [(g, float_node) for g in (self._model, self._folded) if self._model.is_float]
+        self._machine = CompiledNodes([*floats, (self._graph, integer_node)])
+        self._stress = StressRun(spec, self._graph, self._machine, artifacts)
+        self._roles = source_roles(self._model)
+        self._producers, self._consumers = self._model.producers(), self._model.consumers()
+        self._folds = self._folded.producers()
+        self._reals: dict[str, NDArray[Any]] = {}
+        self._raws: dict[str, NDArray[Any]] = {}
+        self._facts: dict[str, TensorFacts] = {}
+
+    def finish(self) -> Reference:
+        parts: dict[str, list[Node]] = {node.output: [] for node in self._model.nodes}
+        for part in self._graph.nodes:
+            parts[part.origin].append(part)
+        uses = Counter(name for node in self._model.nodes for name in node.inputs)
+        for node in self._model.nodes:
+            if self._model.is_float:
+                self._run_float(node)
+            for part in parts[node.output]:
+                self._run_integer(part)
+            uses.subtract(node.inputs)
+            if not self._spec.onnx:
+                self._release(part.output for part in parts[node.output][:-1])
+                self._release(name for name in node.inputs if not uses[name])
+        if self._spec.onnx:
+            self._check_onnxruntime(self._spec.onnx)
+        return Reference(self._facts, self._stress.stored)
+
+    def _release(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._raws.pop(name, None)
+            self._reals.pop(name, None)
+
+    def _real(self, name: str) -> NDArray[Any]:
+        """Sources are made, and folded nodes computed, when they are first needed."""
+        if name not in self._reals:
+            if name in self._spec.values:
+                self._reals[name] = self._artifacts.array(self._spec.values[name])
+            elif name in self._quantized.constants:
+                self._reals[name] = self._quantized.constants[name]
+            elif name in self._roles:
+                tensor = self._model.tensors[name]
+                self._reals[name] = generate(name, tensor, self._roles[name], self._spec.seed)
+            else:
+                node = self._folds[name]
+                (self._reals[name],) = self._machine.run(self._folded, node, self._floats(node))
+        return self._reals[name]
+
+    def _floats(self, node: Node) -> dict[str, NDArray[np.float32]]:
+        return {name: np.asarray(self._real(name), np.float32) for name in node.inputs}
+
+    def _run_float(self, node: Node) -> None:
+        (result,) = self._machine.run(self._model, node, self._floats(node))
+        if (weights := self._adjustable_weights(node)) and (gain := lively_gain(result)) != 1:
+            result = result * np.float32(gain)
+            for name in set(weights) & self._reals.keys():
+                self._reals[name] = self._reals[name] * np.float32(gain)
+        self._reals[node.output] = result
+
+    def _adjustable_weights(self, node: Node) -> list[str]:
+        """A generated operand that only this product uses, and what it was rearranged from."""
+        if not find_op(node.op).multiplies or node.inputs[0] == node.inputs[1]:
+            return []
+        chain = [node.inputs[1]]
+        while chain[-1] in self._producers and self._producers[chain[-1]].op in REARRANGING:
+            chain.append(self._producers[chain[-1]].inputs[0])
+        private = all(len(self._consumers[n]) == 1 and n not in self._facts for n in chain)
+        generated = chain[-1] in self._roles and chain[-1] not in self._spec.values
+        return chain if private and generated else []
+
+    def _run_integer(self, node: Node) -> None:
+        for name in node.inputs:
+            if name not in self._raws:
+                raw, saturations = to_raw(self._real(name), self._graph.tensors[name].number)
+                self._record(name, raw, saturations=saturations)
+        result, *unsaturated = self._machine.run(self._graph, node, self._raws)
+        tensor = self._graph.tensors[node.output]
+        facts: dict[str, Any] = {
+            "saturations": sum(int(np.count_nonzero(wide != result)) for wide in unsaturated)
+        }
+        if node.output in self._spec.keep:
+            facts["commonest_share"] = commonest_share(result)
+        if self._model.is_float and node.output == node.origin and self._is_reported(node):
+            scale = 2.0**-tensor.number.fraction
+            facts["error"] = relative_error(result, self._reals[node.output], scale)
+        if (terms := count_terms(self._graph, node)) > 1 and not tensor.number.wraps:
+            data, weights = (self._raws[name] for name in node.inputs)
+            facts["may_overflow"] = may_overflow(data, weights, terms)
+        self._record(node.output, result, **facts)
+        self._stress.follow(node, self._raws)
+
+    def _is_reported(self, node: Node) -> bool:
+        return node.output in self._spec.keep or find_op(node.op).view
+
+    def _record(self, name: str, raw: NDArray[Any], **facts: Any) -> None:
+        self._raws[name] = raw
+        stored = self._artifacts.put_array(raw) if name in self._spec.keep else None
+        self._facts[name] = TensorFacts(raw=stored, **facts)
+
+    def _check_onnxruntime(self, model: str) -> None:
+        """The reader serves hardware and TVM alike, so only another runtime can see it go wrong."""
+        from farm.reference.onnx_runtime import run_onnx
+
+        sources = {name: self._real(name) for name in self._model.sources}
+        theirs = run_onnx(self._artifacts.path(model).read_bytes(), sources)
+        ours = self._reals if self._model.is_float else self._raws
+        allowed = _FLOAT_AGREEMENT if self._model.is_float else 0
+        for name in self._producers:
+            if name not in theirs and name not in self._model.outputs:
+                continue
+            if name not in theirs or theirs[name].shape != ours[name].shape:
+                raise ReferenceRunError(f"onnxruntime gives {name!r} another shape, or none")
+            error = relative_error(ours[name], theirs[name])
+            # Values next to zero have no meaningful relative error.
+            if error > allowed and not np.allclose(
+                ours[name], theirs[name], 1e-5 * bool(allowed), 1e-6, True
+            ):
+                raise ReferenceRunError(
+                    f"TVM and onnxruntime disagree at {name!r} by a relative error of {error:.2g}; "
+                    "the farm may have misread the model, so please report it"
+                )

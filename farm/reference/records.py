@@ -1,0 +1,105 @@
+"""What TVM is asked to compute, and what it answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from farm.artifacts import Artifacts
+from farm.graph.dtypes import parse_dtype
+from farm.graph.graph import Graph
+from farm.numerics.conversion import to_real
+from farm.numerics.generation import generate, source_roles
+from farm.numerics.quantization import quantize
+from farm.verdict.verdicts import Failure
+
+
+class ReferenceSpec(Struct, frozen=True, kw_only=True):
+    """All that TVM's two runs depend on."""
+
+    graph: Graph
+    values: dict[str, str]
+    """Artifacts with the real values of the sources that are not generated."""
+    format: str
+    seed: int
+    keep: tuple[str, ...]
+    """The integer tensors to store, since hardware reads or writes them."""
+    onnx: str | None = None
+    fold: bool = True
+    stressed: dict[str, tuple[str, ...]] = {}
+    """The layers to run on stress data too, each with its integer nodes in order."""
+
+
+class TensorFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    raw: str | None = None
+    """The artifact with its integer values."""
+    error: float | None = None
+    saturations: int = 0
+    commonest_share: float = 0.0
+    may_overflow: bool = False
+
+
+class Reference(Struct, frozen=True, tag="reference"):
+    tensors: dict[str, TensorFacts]
+    stressed: dict[str, dict[str, str]] = {}
+    """By layer, the artifacts that stand in for its activations and results on stress data."""
+
+    def under_stress(self, layer: str) -> "Reference":
+        stand_ins = {name: TensorFacts(raw=raw) for name, raw in self.stressed[layer].items()}
+        return Reference(self.tensors | stand_ins)
+
+    def artifacts(self) -> list[str]:
+        ordinary = [facts.raw for facts in self.tensors.values() if facts.raw]
+        return ordinary + [raw for layer in self.stressed.values() for raw in layer.values()]
+
+
+class Compute(Struct, frozen=True, tag=True):
+    spec: ReferenceSpec
+
+
+class ListPasses(Struct, frozen=True, tag=True):
+    pass
+
+
+class ApplyPass(Struct, frozen=True, tag=True):
+    """Run the model as one Relax function, with this pass added, or with none."""
+
+    spec: ReferenceSpec
+    name: str = ""
+
+
+class PassList(Struct, frozen=True, tag=True):
+    passes: dict[str, bool]
+    """Every Relax pass, and whether it can be made without arguments."""
+
+
+class PassResult(Struct, frozen=True, kw_only=True, tag=True):
+    changed: bool
+    """If not, there was nothing to run."""
+    difference: str | None = None
+    """From the run node by node."""
+    before: frozenset[str] = frozenset()
+    after: frozenset[str] = frozenset()
+    """The features of the module that the pass was given, and of the one that it made."""
+
+
+Question = Compute | ListPasses | ApplyPass
+Answer = Reference | PassList | PassResult | Failure
+
+
+def value_reader(
+    spec: ReferenceSpec, reference: Reference, artifacts: Artifacts
+) -> Callable[[str], NDArray[Any]]:
+    """Reads a source or a kept tensor. Where the reference holds its integers, those are used."""
+    integers = quantize(spec.graph, parse_dtype(spec.format), spec.fold).graph
+    roles = source_roles(spec.graph)
+
+    def read(name: str) -> NDArray[Any]:
+        if (facts := reference.tensors.get(name)) and facts.raw:
+            return to_real(artifacts.array(facts.raw), integers.tensors[name].number)
+        if name in spec.values:
+            return artifacts.array(spec.values[name])
+        return generate(name, spec.graph.tensors[name], roles[name], spec.seed)
+
+    return read

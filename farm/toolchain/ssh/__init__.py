@@ -1,0 +1,1 @@
+"""Commands and files on another host, over SSH."""

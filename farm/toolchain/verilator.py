@@ -1,0 +1,102 @@
+"""Turns Verilog and a C++ harness into one program or library, through Verilator.
+
+Verilator's makefiles refuse a folder with a space in its path, so the compiler is called directly.
+"""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.errors import BuildError, InfrastructureError
+from farm.hashing import hash_fields
+from farm.toolchain.install import Receipt, ensure_installed, tools_folder
+from farm.toolchain.runtime import Command, ProcessResult, Runtime
+
+logger = logging.getLogger(__name__)
+
+_VERILATOR_FLAGS = (
+    *("--cc", "-O3", "--prefix", "Vtop", "--Mdir", "model", "--output-split", "0"),
+    # GCC's time grows faster than a function's length, and a whole network would be one function.
+    *("--output-split-cfuncs", "8000"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
+)
+_COMPILER_FLAGS = ("-std=gnu++20", "-fcf-protection=none", "-w", "-pipe", "-pthread")
+_MACHINE_TROUBLE = re.compile(r"No space left|Disk quota|Killed signal|[Oo]ut of memory|bad_alloc")
+
+
+def require_success(tool: str, outcome: ProcessResult) -> None:
+    """Tells a tool's refusal of the design from trouble with the machine."""
+    if outcome.exit_code == 0:
+        return
+    found = re.search(r"(%Error|\berror:|ERROR:|sorry:|syntax error).*", outcome.log)
+    reason = found[0] if found else f"it ended with status {outcome.exit_code}"
+    if _MACHINE_TROUBLE.search(outcome.log) or not found:
+        raise InfrastructureError(f"{tool} could not finish: {reason}; check free disk and memory")
+    raise BuildError(f"{tool} refused the design: {reason}", outcome.log)
+
+
+@dataclass(frozen=True)
+class VerilatorRecipe:
+    verilator: tuple[str, ...]
+    compiler: tuple[str, ...]
+    parts: tuple[str, ...] = ()
+    """The optional parts of Verilator's runtime, such as `verilated_vpi`."""
+    header: str = '#include "verilated.h"\n'
+    library: str = ""
+    """C++ that no design changes. It is compiled once, with Verilator's runtime."""
+
+    def build(
+        self, runtime: Runtime, folder: Path, sources: Sequence[str], harness: str, *linking: str
+    ) -> Path:
+        """`harness` is C++, which knows the model as `Vtop`."""
+        argv = ["verilator", *_VERILATOR_FLAGS, *self.verilator, *sources]
+        require_success("Verilator", runtime.run(Command(argv, folder)))
+
+        # As one translation unit, headers are read once and the harness can inline the model.
+        files = sorted((folder / "model").glob("*.cpp"))
+        unit = [*(f'#include "{file.name}"' for file in files), harness]
+        (folder / "unit.cpp").write_text("\n".join(unit) + "\n")
+        support = self.support(runtime)
+        argv = [*self._compiler(runtime), "-Imodel", "-include", str(support / "runtime.h")]
+        argv += ["unit.cpp", str(support / "runtime.o"), "-o", "built", "-s", *linking]
+        command = Command(argv, folder, readable=[support], memory_bytes=8 << 30)
+        require_success("the C++ compiler", runtime.run(command))
+        return folder / "built"
+
+    def identity(self, runtime: Runtime) -> str:
+        return hash_fields(runtime.identity, self, _VERILATOR_FLAGS, _COMPILER_FLAGS)
+
+    def _compiler(self, runtime: Runtime) -> list[str]:
+        """A precompiled header is used only under the flags that it was made with."""
+        include = runtime.verilator_root / "include"
+        return ["c++", *_COMPILER_FLAGS, *self.compiler, f"-I{include}", f"-I{include / 'vltstd'}"]
+
+    def support(self, runtime: Runtime) -> Path:
+        """Verilator's runtime takes longer to compile than a kernel, so it is kept."""
+        identity = hash_fields(
+            runtime.identity, self._compiler(runtime), self.parts, self.header, self.library
+        )
+        folder = tools_folder() / f"verilated-{identity[:12]}"
+        work = folder / "build"
+
+        def install() -> Receipt:
+            logger.info("compiling Verilator's runtime in %s", folder)
+            work.mkdir()
+            parts = ("verilated", "verilated_threads", *self.parts)
+            includes = ["runtime.h", *(f"{part}.cpp" for part in parts)]
+            source = "".join(f'#include "{name}"\n' for name in includes) + self.library
+            (work / "runtime.h").write_text(self.header)
+            (work / "runtime.cpp").write_text(source)
+            for step in (["-O1", "-c", "runtime.cpp"], ["-x", "c++-header", "runtime.h"]):
+                outcome = runtime.run(Command([*self._compiler(runtime), *step], work))
+                if outcome.exit_code != 0:
+                    raise InfrastructureError(
+                        "cannot compile Verilator's runtime; run `farm doctor`\n"
+                        + outcome.log[-2000:]
+                    )
+            return Receipt(identity, {})
+
+        ensure_installed(folder, install)
+        return work
