@@ -21,24 +21,17 @@ from msgspec import structs
 
 from benchmarks.planting import KINDS, SELECTOR_FILE, Fault, find_faults, plant
 from farm.artifacts import Workspace
-from farm.calyx.compilation import compile_program
-from farm.execute.build import build_design
-from farm.execute.runner import load_reference
-from farm.execute.simulation import TileData
+from farm.calyx import compile_program
+from farm.execute import TileData, build_design, load_reference
 from farm.explore.networks import STYLES, stress_integers
-from farm.graph.dtypes import parse_dtype
-from farm.lowering.placement import TensorSlice
-from farm.models.model import Model
-from farm.models.zoo import ZOO
-from farm.numerics.conversion import storage_type
-from farm.numerics.quantization import quantize
-from farm.plan.planner import make_plan
-from farm.plan.records import REFERENCE_TASK
-from farm.plan.request import Request
-from farm.reference.client import TvmProcess
-from farm.reference.records import Reference, TensorFacts
-from farm.targets.verilator.target import VerilatorTarget
-from farm.toolchain.runtimes import open_runtime
+from farm.graph import parse_dtype
+from farm.lowering import TensorSlice
+from farm.models import ZOO, Model
+from farm.numerics import quantize, storage_type
+from farm.plan import REFERENCE_TASK, Request, make_plan
+from farm.reference import Reference, TensorFacts, TvmProcess
+from farm.targets import VerilatorTarget
+from farm.toolchain import open_runtime
 
 # With more, most faults would be in the lanes, which are all alike and easy to catch.
 LANES = 8

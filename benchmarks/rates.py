@@ -15,23 +15,18 @@ import numpy as np
 
 from farm.artifacts import Workspace
 from farm.design import Design
-from farm.execute.executor import LocalRun, check
-from farm.execute.runner import load_reference
-from farm.execute.simulation import TileData
-from farm.graph.builder import GraphBuilder
-from farm.graph.dtypes import parse_dtype
-from farm.graph.graph import Graph
+from farm.execute import LocalRun, TileData, load_reference
+from farm.execute.executor import check
+from farm.graph import Graph, GraphBuilder, parse_dtype
+from farm.models import ZOO, Model
 from farm.models.layers import Layers
-from farm.models.model import Model
-from farm.models.zoo import ZOO
-from farm.numerics.quantization import quantize
-from farm.plan.request import DEFAULT_FORMAT, Request
+from farm.numerics import quantize
+from farm.plan import DEFAULT_FORMAT, Request
 from farm.reference.integers import integer_node
 from farm.reference.machine import CompiledNodes
+from farm.targets import VerilatorTarget
 from farm.targets.hexfiles import read_hex, write_hex
-from farm.targets.verilator.target import VerilatorTarget
-from farm.toolchain.runtime import Command
-from farm.toolchain.runtimes import open_runtime
+from farm.toolchain import Command, open_runtime
 
 FUD_FLAGS = ["--trace", "--binary", "-fno-inline"]
 # Like fud's: a clock made of delays, and tracing that is compiled in but not switched on.

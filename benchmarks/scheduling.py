@@ -18,10 +18,9 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from farm.artifacts import Workspace
-from farm.execute.runner import run_task
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.scheduler.session import Session
+from farm.execute import run_task
+from farm.plan import Request, make_plan
+from farm.scheduler import Session
 from tests.postgres import shared_server
 from tests.scheduler.synthetic import Pipeline
 from tests.support import FARM

@@ -25,15 +25,21 @@ import click
 import psutil
 import sqlalchemy as sa
 
-from farm.plan.request import Request
-from farm.scheduler.submissions import JobCell, run_columns
-from farm.store import schema
-from farm.store.baselines import judge_cycles
-from farm.store.database import Database, open_database
-from farm.store.job_runs import add_job_run, finish_job_run
-from farm.store.runs import add_run, finish_run, get_run, select_runs
-from farm.verdict.records import LayerResult, RunResult
-from farm.verdict.verdicts import Verdict, worst
+from farm.plan import Request
+from farm.scheduler import JobCell, run_columns
+from farm.store import (
+    Database,
+    add_job_run,
+    add_run,
+    finish_job_run,
+    finish_run,
+    get_run,
+    judge_cycles,
+    open_database,
+    schema,
+    select_runs,
+)
+from farm.verdict import LayerResult, RunResult, Verdict, worst
 
 LIMIT_SECONDS = 1
 _MODELS = [f"net{number}" for number in range(10)]

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.rates import Rates, measure_rates
 from farm.artifacts import Workspace
-from farm.toolchain.calyx import resolve_compiler
+from farm.toolchain import resolve_compiler
 from tests.support import FARM
 
 VGG16_MACS = 15_470_264_320

@@ -7,14 +7,11 @@ import msgspec
 from numpy.typing import NDArray
 
 from farm.errors import FarmError, InputError
-from farm.execute.outputs import hardware_outputs
-from farm.plan.request import Request
-from farm.scheduler.plans import load_graph
-from farm.scheduler.results import task_results
-from farm.scheduler.session import Session
-from farm.store.runs import get_run
-from farm.verdict.records import LayerResult, RunResult
-from farm.verdict.verdicts import Verdict
+from farm.execute import hardware_outputs
+from farm.plan import Request
+from farm.scheduler import Session, load_graph, task_results
+from farm.store import get_run
+from farm.verdict import LayerResult, RunResult, Verdict
 
 __all__ = [
     "FarmError",

@@ -1,13 +1,15 @@
-"""The memories of a design, and their contents as bits."""
+"""A design as a target sees it: Verilog, memories and their bits, and how a run ended."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct
 from numpy.typing import NDArray
+
+from farm.hashing import hash_fields, listed
 
 Image = NDArray[np.uint32]
 """One row for each word, in 32-bit chunks, least significant first. Unused bits are zero."""
@@ -27,6 +29,11 @@ class Memory(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def chunks(self) -> int:
         return -(-self.width // 32)
+
+
+def listed_memories(memories: Iterable[Memory]) -> list[Raw]:
+    """Memories as lasting keys hold them."""
+    return [listed(memory, "name", "width", "role", "shape", "kind") for memory in memories]
 
 
 def to_image(values: NDArray[Any], width: int) -> Image:
@@ -63,6 +70,12 @@ class Design(Struct, frozen=True):
     serves as `seq_mem_d1` would. If not, the design holds them, and loads them from `+DATA`."""
     brief: bool = False
     """A hint that it runs for so few cycles that a quick build beats a fast simulator."""
+
+    @property
+    def key(self) -> str:
+        """The lasting hash by which a lab's own script knows the design."""
+        fields = "verilog", "memories", "ports", "brief"
+        return hash_fields(listed(self, *fields, memories=listed_memories(self.memories)))
 
 
 @dataclass(frozen=True)

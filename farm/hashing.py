@@ -18,4 +18,18 @@ def hash_file(path: Path) -> str:
 
 def hash_fields(*fields: object) -> str:
     """Hash JSON-like values and records. JSON keeps the fields apart."""
-    return hash_bytes(msgspec.json.encode(fields, order="deterministic"))
+    return hash_bytes(_encode(fields))
+
+
+def listed(record: object, *names: str, **values: object) -> msgspec.Raw:
+    """The named fields of a record as JSON, in this order, for a key that must outlast releases.
+
+    `values` stand in for fields of the same name.
+    """
+    fields = {name: values[name] if name in values else getattr(record, name) for name in names}
+    encoded = {name: msgspec.Raw(_encode(value)) for name, value in fields.items()}
+    return msgspec.Raw(msgspec.json.encode(encoded))
+
+
+def _encode(value: object) -> bytes:
+    return msgspec.json.encode(value, order="deterministic")

@@ -2,8 +2,8 @@
 
 from farm.errors import InfrastructureError
 from farm.resources import resource_folder
-from farm.toolchain import conda
-from farm.toolchain.install import read_specs, tools_folder
+from farm.toolchain import conda, tools_folder
+from farm.toolchain.install import read_specs
 
 specs = [spec for name in ("toolchain.txt", "base.txt", "rust.txt") for spec in read_specs(name)]
 try:

@@ -4,8 +4,7 @@ import pytest
 
 from farm.artifacts import Workspace
 from farm.errors import InfrastructureError
-from farm.toolchain.calyx import resolve_compiler
-from farm.toolchain.runtimes import open_runtime
+from farm.toolchain import open_runtime, resolve_compiler
 from tests.support import unavailable
 
 # Tests must never reach the lab's own database, store or boards.

@@ -10,8 +10,7 @@ from farm.calyx.program import Program
 from farm.design import Design
 from farm.errors import BuildError, InputError
 from farm.hashing import hash_fields
-from farm.toolchain.calyx import Compiler, run_calyx
-from farm.toolchain.runtime import Runtime
+from farm.toolchain import Compiler, Runtime, run_calyx
 
 _FARMS_OWN_FLAGS = ("-o", "--output", "-b", "--backend", "-l", "--lib-path")
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from farm.errors import BuildError, UnsupportedError
-from farm.toolchain.calyx import Compiler, run_calyx
-from farm.toolchain.runtime import Runtime
+from farm.toolchain import Compiler, Runtime, run_calyx
 
 _ENTRY = re.compile(r"- ([\w-]+):(.*)")
 _OPTION_ENTRY = re.compile(r"\s+\* ([\w-]+):(.*)\(default: (.*)\)\s*")

@@ -12,11 +12,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from farm.artifacts import Artifacts
 from farm.calyx.fud import MAX_WIDTH
 from farm.design import Design, Memory
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_ELEMENTS
-from farm.plan.draft import Draft
+from farm.graph import MAX_ELEMENTS
 from farm.text import read_text
 
 MAX_SOURCE_BYTES = 64 << 20
@@ -39,14 +39,16 @@ class Futil:
     files: dict[Path, str]
     """The program and the files beside it that it needs."""
 
-    def add_to(self, draft: Draft, memories: tuple[Memory, ...]) -> str:
-        """Returns the id of its build task."""
+    def store(self, artifacts: Artifacts, memories: tuple[Memory, ...]) -> "Program":
+        """Puts its files in the store, and returns the program that names them."""
         root = Path(os.path.commonpath([path.parent for path in self.files]))
-        stored = {f"./{p.relative_to(root)}": draft.store_text(t) for p, t in self.files.items()}
+        stored = {
+            f"./{p.relative_to(root)}": artifacts.put_bytes(t.encode())
+            for p, t in self.files.items()
+        }
         file = f"./{self.path.relative_to(root)}"
         source = stored.pop(file)
-        program = Program(source=source, memories=memories, ports=False, imports=stored, file=file)
-        return draft.add_program(program, sum(map(len, self.files.values())))
+        return Program(source=source, memories=memories, ports=False, imports=stored, file=file)
 
 
 def read_futil(path: Path) -> Futil:

@@ -12,8 +12,7 @@ from farm.artifacts import Artifacts
 from farm.calyx.compilation import calyx_arguments, parse_flags, write_sources
 from farm.calyx.passes import Flags, PassCatalog, discover_passes
 from farm.calyx.program import Program
-from farm.toolchain.calyx import Compiler, run_calyx
-from farm.toolchain.runtime import Runtime
+from farm.toolchain import Compiler, Runtime, run_calyx
 
 # Calyx prints the attributes that are its own bookkeeping, and refuses to read them.
 _INTERNAL = re.compile(r"@[A-Z_]+\b(?:\(\d+\))? *")

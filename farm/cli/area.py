@@ -7,14 +7,12 @@ from farm.cli.following import exit_with, follow, interruptible, json_option, pr
 from farm.cli.options import request_options
 from farm.cli.printing import print_columns
 from farm.errors import CancelledError
-from farm.execute.synthesis import measure_area
-from farm.fpga.kinds import KINDS
-from farm.plan.records import Plan
-from farm.plan.request import Request
-from farm.scheduler.session import Session
-from farm.store.areas import save_area
-from farm.verdict.area import Area, AreaReport
-from farm.verdict.baselines import EXACT
+from farm.execute import measure_area
+from farm.fpga import KINDS
+from farm.plan import Plan, Request
+from farm.scheduler import Session
+from farm.store import save_area
+from farm.verdict import EXACT, Area, AreaReport
 
 
 @click.command()

@@ -9,16 +9,22 @@ from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import count, print_columns, say, when
 from farm.errors import InputError
-from farm.report.changes import relative_change
-from farm.store.baselines import accept_baselines, accepted_cycles
-from farm.store.database import open_database
-from farm.store.history import list_baselines
-from farm.store.job_runs import require_job_run
-from farm.store.runs import Run, find_run, finished_result, load_result, select_runs
+from farm.report import relative_change
+from farm.store import (
+    Run,
+    accept_baselines,
+    accepted_cycles,
+    find_run,
+    finished_result,
+    list_baselines,
+    load_result,
+    open_database,
+    require_job_run,
+    select_runs,
+)
 from farm.store.schema import runs
 from farm.toml_files import suggest
-from farm.verdict.baselines import measured_layers
-from farm.verdict.records import RunResult
+from farm.verdict import RunResult, measured_layers
 
 
 class _Accepted(Struct, frozen=True):

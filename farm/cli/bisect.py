@@ -7,9 +7,9 @@ import click
 from farm.cli.diagnosing import failing_run, layer_option
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import say
-from farm.diagnose.bisection import bisect_case
-from farm.toolchain.revisions import Repository
-from farm.verdict.diagnoses import BISECTION
+from farm.diagnose import bisect_case
+from farm.toolchain import Repository
+from farm.verdict import BISECTION
 
 
 @click.command()

@@ -9,19 +9,23 @@ from farm.cli.following import interruptible, json_option, print_json
 from farm.cli.options import request_options
 from farm.cli.printing import print_columns
 from farm.errors import CancelledError, InfrastructureError, InputError
-from farm.execute.synthesis import CompiledKernel, compile_kernels
-from farm.fpga.bundles import Timing
-from farm.fpga.fit import check_fit
-from farm.fpga.kinds import KINDS, BoardKind
-from farm.fpga.project import SCRIPT
-from farm.fpga.remote import SshHost
-from farm.fpga.vivado import Bitstream, HandBuilt, ThisMachine, Vivado
-from farm.fpga.wrapper import design_identity
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.plan.targets import Profile, find_profile, profile_of_kind
-from farm.targets.board.known_answer import known_answer_design
-from farm.toolchain.ssh.openssh import Host
+from farm.execute import CompiledKernel, compile_kernels
+from farm.fpga import (
+    KINDS,
+    SCRIPT,
+    Bitstream,
+    BoardKind,
+    HandBuilt,
+    SshHost,
+    ThisMachine,
+    Timing,
+    Vivado,
+    check_fit,
+    design_identity,
+)
+from farm.plan import Profile, Request, find_profile, make_plan, profile_of_kind
+from farm.targets import known_answer_design
+from farm.toolchain import Host
 
 _KNOWN_ANSWER = "known-answer"
 _FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -8,10 +8,9 @@ import click
 from farm.cli.diagnosing import check_out, failing_run, layer_option
 from farm.cli.following import json_option, print_json, run_argument
 from farm.cli.printing import say, say_lines
-from farm.diagnose.blame.search import blame_case
-from farm.diagnose.reduction.files import copy_artifacts
-from farm.execute.capacity import parse_duration
-from farm.verdict.diagnoses import BLAME, Blame
+from farm.diagnose import blame_case, copy_artifacts
+from farm.execute import parse_duration
+from farm.verdict import BLAME, Blame
 
 _DIFF_LINES = 40
 

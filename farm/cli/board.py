@@ -16,14 +16,20 @@ from farm.cli.following import json_option, print_json
 from farm.cli.printing import print_columns, say
 from farm.errors import FarmError, InputError
 from farm.resources import resource_folder
-from farm.store.board_health import BoardHealth, BoardHealthStore, select_board_health
-from farm.store.database import open_database
-from farm.targets.board.agent import LAUNCHER, Agent, pause
-from farm.targets.board.config import EMULATED, Board, boards_file, load_boards, select_boards
-from farm.targets.board.target import BoardTarget
-from farm.toolchain.runtime import Runtime
-from farm.toolchain.runtimes import open_runtime
-from farm.verdict.verdicts import Verdict, verdict_of
+from farm.store import BoardHealth, BoardHealthStore, open_database, select_board_health
+from farm.targets import (
+    EMULATED,
+    LAUNCHER,
+    Agent,
+    Board,
+    BoardTarget,
+    boards_file,
+    load_boards,
+    pause,
+    select_boards,
+)
+from farm.toolchain import Runtime, open_runtime
+from farm.verdict import Verdict, verdict_of
 
 
 @click.group()

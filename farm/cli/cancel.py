@@ -1,6 +1,6 @@
 import click
 
-from farm.scheduler.session import Session
+from farm.scheduler import Session
 
 
 @click.command()

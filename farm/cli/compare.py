@@ -7,11 +7,10 @@ from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import count, print_columns, say
 from farm.errors import InputError
-from farm.report.changes import Change, LayerChange, RunComparison, compare_runs, relative_change
-from farm.store.database import open_database
-from farm.store.runs import find_run, select_runs
+from farm.report import Change, LayerChange, RunComparison, compare_runs, relative_change
+from farm.store import find_run, open_database, select_runs
 from farm.store.schema import runs
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 
 
 @click.command()

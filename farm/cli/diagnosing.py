@@ -9,13 +9,11 @@ import click
 
 from farm.artifacts import Workspace
 from farm.cli.following import interruptible
-from farm.diagnose.cases import Case
-from farm.diagnose.running import Prober
+from farm.diagnose import Case, Prober
 from farm.errors import CancelledError, InputError
-from farm.report.terminal import plain
-from farm.scheduler.stored import stored_case
-from farm.store.attachments import attach
-from farm.store.database import Database, open_database
+from farm.report import plain
+from farm.scheduler import stored_case
+from farm.store import Database, attach, open_database
 
 layer_option = click.option(
     "--layer", metavar="NAME", help="The failing layer or test to take [the smallest]."

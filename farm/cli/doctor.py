@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from farm.toolchain.survey import NativePart, ToolStatus, survey_machine
+from farm.toolchain import NativePart, ToolStatus, survey_machine
 
 
 @click.command()

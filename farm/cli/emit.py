@@ -7,16 +7,13 @@ from pathlib import Path
 import click
 
 from farm.artifacts import Workspace
-from farm.calyx.compilation import compile_program, parse_flags
+from farm.calyx import compile_program, parse_flags
 from farm.cli.options import request_options
 from farm.errors import InputError
-from farm.execute.referencing import require_reference, run_reference
-from farm.execute.simulation import write_test
-from farm.plan.planner import make_plan
-from farm.plan.records import Plan
-from farm.plan.request import Request
-from farm.reference.records import Reference
-from farm.toolchain.runtimes import open_runtime
+from farm.execute import require_reference, run_reference, write_test
+from farm.plan import Plan, Request, make_plan
+from farm.reference import Reference
+from farm.toolchain import open_runtime
 
 # fud takes about 100 microseconds to read an element, so this many take seven minutes.
 _USEFUL_ELEMENTS = 1 << 22

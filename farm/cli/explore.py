@@ -13,11 +13,10 @@ from farm.artifacts import Workspace
 from farm.cli.diagnosing import calyx_option
 from farm.cli.following import interruptible, json_option, print_json
 from farm.cli.options import runtime_option
-from farm.execute.capacity import parse_duration
-from farm.explore import campaign
-from farm.explore.records import Exploration
-from farm.plan.request import Request
-from farm.report.terminal import plain, verdict_text
+from farm.execute import parse_duration
+from farm.explore import Exploration, campaign
+from farm.plan import Request
+from farm.report import plain, verdict_text
 
 _DEFAULT_TIME = "10m"
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from farm.errors import InputError
-from farm.models.graph_file import save_graph
-from farm.models.loading import load_model
+from farm.models import load_model, save_graph
 
 
 @click.command()
@@ -37,7 +36,7 @@ def export(
         if path.suffix.lower() == ".json":
             written = save_graph(loaded, path)
         else:
-            from farm.models.onnx.writer import to_onnx
+            from farm.models import to_onnx
 
             path.write_bytes(to_onnx(loaded).SerializeToString())
             written = [path]

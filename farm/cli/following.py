@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 import msgspec
 
-from farm.verdict.records import RunResult
+from farm.verdict import RunResult
 
 if TYPE_CHECKING:
-    from farm.scheduler.session import Session
+    from farm.scheduler import Session
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 run_argument = click.argument("name", metavar="RUN")
@@ -45,7 +45,7 @@ def interruptible() -> Iterator[None]:
 
 
 def follow(session: "Session", run_id: str) -> RunResult:
-    from farm.report.progress import progress_display
+    from farm.report import progress_display
 
     with progress_display() as show:
         return session.wait(run_id, show)
@@ -61,7 +61,7 @@ def print_result(result: RunResult, *, as_json: bool) -> None:
         return
     from rich.console import Console
 
-    from farm.report.terminal import print_run
+    from farm.report import print_run
 
     print_run(result, Console())
 

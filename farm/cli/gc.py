@@ -5,10 +5,9 @@ from msgspec import structs
 
 from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
-from farm.execute.capacity import parse_size
-from farm.store.collection import collect_garbage
-from farm.store.database import open_database
-from farm.toolchain.idle_revisions import remove_idle_compilers
+from farm.execute import parse_size
+from farm.store import collect_garbage, open_database
+from farm.toolchain import remove_idle_compilers
 
 
 @click.command()

@@ -9,13 +9,25 @@ from farm.cli.following import json_option, print_json
 from farm.cli.job_output import print_report
 from farm.cli.printing import count, marked, print_columns, say, when
 from farm.errors import InputError
-from farm.report.changes import relative_change
-from farm.store.database import Now, open_database
-from farm.store.failures import FailureGroup, failure_groups
-from farm.store.history import Point, Series, known_models, model_history, of_model
-from farm.store.job_reports import job_report
-from farm.store.job_runs import JobRun, JobState, require_job_run, select_job_runs, tally
-from farm.store.runs import select_runs
+from farm.report import relative_change
+from farm.store import (
+    FailureGroup,
+    JobRun,
+    JobState,
+    Now,
+    Point,
+    Series,
+    failure_groups,
+    job_report,
+    known_models,
+    model_history,
+    of_model,
+    open_database,
+    require_job_run,
+    select_job_runs,
+    select_runs,
+    tally,
+)
 from farm.store.schema import runs
 from farm.toml_files import suggest
 

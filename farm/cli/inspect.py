@@ -11,13 +11,10 @@ from farm.cli.following import json_option, print_json
 from farm.cli.options import request_options
 from farm.cli.printing import print_columns
 from farm.execute import capacity as settings
-from farm.graph.features import detect_features
-from farm.models.loading import load_model
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.plan.records import Plan
-from farm.plan.request import Request
-from farm.report.progress import duration
+from farm.graph import detect_features
+from farm.models import Model, load_model
+from farm.plan import Plan, Request, make_plan
+from farm.report import duration
 
 
 @click.command()

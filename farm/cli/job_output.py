@@ -3,10 +3,9 @@
 import click
 
 from farm.cli.printing import count, marked, print_columns, say
-from farm.report.changes import relative_change
-from farm.store.job_reports import Report
-from farm.store.job_runs import JobState
-from farm.verdict.verdicts import Verdict
+from farm.report import relative_change
+from farm.store import JobState, Report
+from farm.verdict import Verdict
 
 
 def print_report(report: Report) -> None:

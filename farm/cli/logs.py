@@ -6,14 +6,19 @@ import sqlalchemy as sa
 from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.cli.following import run_argument
 from farm.cli.printing import say_lines
-from farm.plan.tasks import SimulationResult, TaskResult
-from farm.scheduler.results import task_results
-from farm.store.database import open_database
-from farm.store.job_runs import StepResult, select_job_runs
-from farm.store.runs import Run, find_run, load_result
+from farm.plan import SimulationResult, TaskResult
+from farm.scheduler import task_results
+from farm.store import (
+    Run,
+    StepResult,
+    find_run,
+    load_result,
+    open_database,
+    select_job_runs,
+    select_tasks,
+)
 from farm.store.schema import job_runs, tasks
-from farm.store.tasks import select_tasks
-from farm.verdict.verdicts import Failure
+from farm.verdict import Failure
 
 
 @click.command()

@@ -9,7 +9,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from farm.errors import FarmError
-from farm.verdict.verdicts import verdict_of
+from farm.verdict import verdict_of
 
 _OBJECTS_PER_COLLECTION = 50_000
 # Summaries live here so that `farm --help` imports none of the commands.

@@ -5,9 +5,8 @@ import click
 
 from farm.artifacts import Workspace
 from farm.cli.serving import check_jobs_folder, jobs_options, write_report
-from farm.report.metrics.export import export_metrics
-from farm.report.standing import Schedules, read_schedules
-from farm.store.database import open_database
+from farm.report import Schedules, export_metrics, read_schedules
+from farm.store import open_database
 
 
 @click.command()

@@ -7,12 +7,12 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from farm.plan.request import DEFAULT_FORMAT, DEFAULT_LANES, DEFAULT_TOLERANCE, Request
-from farm.toolchain.runtimes import RUNTIME_CHOICES
+from farm.plan import DEFAULT_FORMAT, DEFAULT_LANES, DEFAULT_TOLERANCE, Request
+from farm.toolchain import RUNTIME_CHOICES
 
 
 def _complete_model(context: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
-    from farm.models.zoo import ZOO
+    from farm.models import ZOO
 
     # A shell that is told to complete a file drops all other suggestions.
     names = [CompletionItem(name) for name in ZOO if name.startswith(start)]

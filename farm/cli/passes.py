@@ -14,13 +14,20 @@ from farm.artifacts import Workspace
 from farm.cli.diagnosing import calyx_option
 from farm.cli.following import interruptible, json_option, print_json
 from farm.cli.options import runtime_option
-from farm.execute.capacity import parse_duration
-from farm.explore.matrix import LANES, SCHEDULES, TOOLS, run_matrix
-from farm.explore.records import DEFAULT, PassCell, PassMatrix
-from farm.explore.stored import changes_in_run
-from farm.plan.request import Request
-from farm.report.terminal import plain, verdict_text
-from farm.store.database import open_database
+from farm.execute import parse_duration
+from farm.explore import (
+    DEFAULT,
+    LANES,
+    SCHEDULES,
+    TOOLS,
+    PassCell,
+    PassMatrix,
+    changes_in_run,
+    run_matrix,
+)
+from farm.plan import Request
+from farm.report import plain, verdict_text
+from farm.store import open_database
 
 _DEFAULT_MODEL = "lenet"
 # Wide enough that a log or a pipe gets whole names.

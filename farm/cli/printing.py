@@ -5,7 +5,7 @@ from datetime import datetime
 
 import click
 
-from farm.store.runs import EMULATED
+from farm.store import EMULATED
 
 
 def say(text: str = "") -> None:

@@ -10,11 +10,9 @@ import click
 from farm.cli.diagnosing import check_out, failing_run, layer_option, note
 from farm.cli.following import json_option, print_json, run_argument
 from farm.cli.printing import say
-from farm.diagnose.reduction.files import copy_artifacts
-from farm.diagnose.reduction.reducer import DEFAULT_SECONDS, reduce_case
-from farm.diagnose.reduction.report import describe_size
-from farm.execute.capacity import parse_duration
-from farm.verdict.diagnoses import REDUCTION
+from farm.diagnose import DEFAULT_SECONDS, copy_artifacts, describe_size, reduce_case
+from farm.execute import parse_duration
+from farm.verdict import REDUCTION
 
 
 @click.command()

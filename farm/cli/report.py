@@ -7,14 +7,17 @@ from farm.artifacts import Workspace
 from farm.cli.following import run_argument
 from farm.cli.serving import write_report
 from farm.errors import InputError
-from farm.report.junit import junit_xml
-from farm.report.markdown import markdown_summary
-from farm.report.web.job_pages import job_page
-from farm.report.web.run_page import run_page
-from farm.store.database import open_database
-from farm.store.job_reports import job_report, run_report
-from farm.store.job_runs import JobRun, find_job_run
-from farm.store.runs import Run, find_run, select_runs
+from farm.report import job_page, junit_xml, markdown_summary, run_page
+from farm.store import (
+    JobRun,
+    Run,
+    find_job_run,
+    find_run,
+    job_report,
+    open_database,
+    run_report,
+    select_runs,
+)
 from farm.store.schema import runs
 
 

@@ -10,7 +10,7 @@ from farm.cli.following import (
     json_option,
     run_argument,
 )
-from farm.scheduler.session import Session
+from farm.scheduler import Session
 
 
 @click.command()

@@ -11,12 +11,9 @@ from farm.cli.following import here_option, interruptible, json_option, print_js
 from farm.cli.job_output import print_report
 from farm.cli.printing import print_columns, say, when
 from farm.errors import CancelledError, InputError
-from farm.jobs.catalog import find_job, job_files, load_jobs
-from farm.jobs.job import Job
-from farm.jobs.reader import read_job
-from farm.report.junit import junit_xml
-from farm.report.markdown import markdown_summary
-from farm.store.job_reports import Report, job_report
+from farm.jobs import Job, find_job, job_files, load_jobs, read_job
+from farm.report import junit_xml, markdown_summary
+from farm.store import Report, job_report
 from farm.store.schema import as_unicode
 
 _FILE = click.Path(path_type=Path)
@@ -76,10 +73,9 @@ def run(
 
 
 def _run(job: Job, workspace: Workspace, *, here: bool) -> Report:
-    from farm.jobs.driver import run_job
-    from farm.jobs.steps import STEPS
-    from farm.report.progress import progress_display
-    from farm.scheduler.session import Session
+    from farm.jobs import STEPS, run_job
+    from farm.report import progress_display
+    from farm.scheduler import Session
 
     try:
         with interruptible(), Session(workspace, here=here) as session:

@@ -8,10 +8,9 @@ import click
 
 from farm.artifacts import Workspace
 from farm.errors import InfrastructureError, InputError
-from farm.scheduler.results import task_results
-from farm.store.database import Database
-from farm.store.runs import get_run
-from farm.verdict.records import RunResult
+from farm.scheduler import task_results
+from farm.store import Database, get_run
+from farm.verdict import RunResult
 
 outputs_option = click.option(
     "--outputs",
@@ -29,8 +28,8 @@ waves_option = click.option(
 
 def write_outputs(database: Database, workspace: Workspace, run_id: str, path: Path) -> None:
     # Showing a run needs neither of these, and they are slow to import.
-    from farm.execute.outputs import check_outputs_path, save_outputs
-    from farm.scheduler.plans import load_graph
+    from farm.execute import check_outputs_path, save_outputs
+    from farm.scheduler import load_graph
 
     with database.read() as connection:
         run = get_run(connection, run_id)

@@ -5,11 +5,8 @@ import click
 from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import marked, print_columns, when
-from farm.store import schema
-from farm.store.database import open_database
-from farm.store.runs import Run, RunState, select_runs
-from farm.store.workers import served_queues
-from farm.verdict.verdicts import Verdict
+from farm.store import Run, RunState, open_database, schema, select_runs, served_queues
+from farm.verdict import Verdict
 
 _LISTED = 20
 

@@ -7,11 +7,8 @@ import click
 from farm.artifacts import Workspace
 from farm.cli.following import interruptible
 from farm.cli.serving import check_jobs_folder, jobs_options
-from farm.report.standing import Schedules, read_schedules
-from farm.report.web.access import read_token
-from farm.report.web.app import create_app
-from farm.report.web.server import listen, serve_forever
-from farm.scheduler.session import Session
+from farm.report import Schedules, create_app, listen, read_schedules, read_token, serve_forever
+from farm.scheduler import Session
 
 
 @click.command()
@@ -48,8 +45,7 @@ def serve(host: str, port: int, token_file: Path | None, jobs: Path | None, no_j
         listener = stack.enter_context(closing(listen(host, port, guarded=token is not None)))
         session = stack.enter_context(Session(workspace))
         if not no_jobs:
-            from farm.jobs.steps import STEPS
-            from farm.jobs.timetable import Timetable
+            from farm.jobs import STEPS, Timetable
 
             stack.enter_context(Timetable(session, folder=jobs, steps=STEPS))
         serve_forever(create_app(session.database, workspace, schedules, token), listener)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from farm.errors import InputError
-from farm.jobs.catalog import load_jobs
+from farm.jobs import load_jobs
 
 
 def jobs_options(command: Callable[..., Any]) -> Callable[..., Any]:

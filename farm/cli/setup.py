@@ -2,10 +2,8 @@
 
 import click
 
-from farm.targets.verilator.target import prepare_harness
-from farm.toolchain.calyx import resolve_compiler
-from farm.toolchain.install import ensure_toolchain
-from farm.toolchain.runtimes import RUNTIME_CHOICES, open_runtime
+from farm.targets import prepare_harness
+from farm.toolchain import RUNTIME_CHOICES, ensure_toolchain, open_runtime, resolve_compiler
 
 
 @click.command()

@@ -11,9 +11,8 @@ from farm.cli.run_files import (
     write_outputs,
     write_waves,
 )
-from farm.scheduler.results import current_result
-from farm.store.database import open_database
-from farm.store.runs import find_run
+from farm.scheduler import current_result
+from farm.store import find_run, open_database
 
 
 @click.command()

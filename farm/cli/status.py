@@ -8,13 +8,21 @@ from farm.artifacts import Workspace
 from farm.cli.following import json_option, print_json
 from farm.cli.printing import print_columns
 from farm.cli.runs import run_state, run_summary
-from farm.report.progress import duration
-from farm.scheduler.progress import Progress, measure_progress
-from farm.store.database import Now, open_database
-from farm.store.runs import LIVE, Run, select_runs
+from farm.report import duration
+from farm.scheduler import Progress, measure_progress
+from farm.store import (
+    LIVE,
+    SHARED_QUEUE,
+    Now,
+    Run,
+    TaskState,
+    WorkerRecord,
+    list_workers,
+    open_database,
+    select_runs,
+    select_tasks,
+)
 from farm.store.schema import tasks
-from farm.store.tasks import TaskState, select_tasks
-from farm.store.workers import SHARED_QUEUE, WorkerRecord, list_workers
 
 
 @click.command()

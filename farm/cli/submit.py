@@ -25,15 +25,11 @@ from farm.cli.run_files import (
     write_waves,
 )
 from farm.errors import CancelledError, FarmError, InputError
-from farm.execute.capacity import parse_duration
-from farm.execute.outputs import check_outputs_path
-from farm.plan.records import Plan
-from farm.plan.request import Request
-from farm.scheduler.session import Session
-from farm.scheduler.submissions import INTERACTIVE, LAST_PRIORITY
+from farm.execute import check_outputs_path, parse_duration
+from farm.plan import Plan, Request
+from farm.scheduler import INTERACTIVE, LAST_PRIORITY, Session
 from farm.store.schema import as_unicode
-from farm.verdict.records import RunResult
-from farm.verdict.verdicts import Verdict, verdict_of
+from farm.verdict import RunResult, Verdict, verdict_of
 
 _WAVE_CYCLES = "0:10000"
 

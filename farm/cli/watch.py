@@ -3,8 +3,8 @@ import sys
 import click
 
 from farm.cli.following import exit_with, follow, interruptible, json_option, run_argument
-from farm.scheduler.session import Session
-from farm.verdict.verdicts import Verdict
+from farm.scheduler import Session
+from farm.verdict import Verdict
 
 
 @click.command()

@@ -5,9 +5,9 @@ import click
 
 from farm.artifacts import Workspace
 from farm.cli.following import interruptible
-from farm.execute.capacity import WorkerLimits, parse_size
-from farm.scheduler.serving import serve_queue
-from farm.store.workers import SHARED_QUEUE
+from farm.execute import WorkerLimits, parse_size
+from farm.scheduler import serve_queue
+from farm.store import SHARED_QUEUE
 
 
 @click.command()

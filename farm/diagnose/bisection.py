@@ -8,9 +8,8 @@ from typing import Literal
 from farm.diagnose.cases import Case
 from farm.diagnose.running import Prober
 from farm.errors import BuildError, InputError
-from farm.toolchain.calyx import Compiler
-from farm.toolchain.revisions import Repository
-from farm.verdict.diagnoses import Bisection, Revision
+from farm.toolchain import Compiler, Repository
+from farm.verdict import Bisection, Revision
 
 _log = logging.getLogger(__name__)
 

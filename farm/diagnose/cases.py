@@ -7,16 +7,14 @@ from typing import Any
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.calyx.program import Program
+from farm.calyx import Program
 from farm.errors import InputError
-from farm.execute.observations import Observation, Symptom, read_outcome, weigh_cycles
-from farm.plan.records import Plan, Tile
-from farm.plan.tasks import SimulationResult, TaskResult
-from farm.reference.records import Reference
+from farm.execute import Observation, Symptom, read_outcome, weigh_cycles
+from farm.plan import Plan, SimulationResult, TaskResult, Tile
+from farm.reference import Reference
 from farm.text import listing
-from farm.toolchain.calyx import Compiler
-from farm.verdict.records import LayerResult, RunResult
-from farm.verdict.verdicts import Failure, Verdict, worst
+from farm.toolchain import Compiler
+from farm.verdict import Failure, LayerResult, RunResult, Verdict, worst
 
 DIAGNOSABLE = (Verdict.MISMATCH, Verdict.HANG, Verdict.BUILD_ERROR, Verdict.SLOWER)
 

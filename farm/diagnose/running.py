@@ -8,22 +8,15 @@ from dataclasses import replace
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.compilation import compile_program, parse_flags
+from farm.calyx import compile_program, parse_flags
 from farm.design import Design
 from farm.diagnose.cases import Case
 from farm.errors import BuildError, InputError
-from farm.execute.build import build_design
-from farm.execute.observations import Observation, read_outcome, weigh_cycles
-from farm.execute.simulation import TileData
-from farm.plan.records import Tile
-from farm.plan.targets import open_target
-from farm.plan.tasks import SimulationResult
-from farm.targets.icarus import BareIcarus
-from farm.targets.target import Target
-from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.runtime import Runtime
-from farm.toolchain.runtimes import open_runtime
-from farm.verdict.verdicts import Failure, verdict_of
+from farm.execute import Observation, TileData, build_design, read_outcome, weigh_cycles
+from farm.plan import SimulationResult, Tile, open_target
+from farm.targets import BareIcarus, Target
+from farm.toolchain import Runtime, open_runtime, raise_if_cancelled
+from farm.verdict import Failure, verdict_of
 
 Patch = Callable[[str], str]
 """Edits the Verilog before it is built."""

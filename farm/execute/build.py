@@ -12,10 +12,9 @@ from msgspec import Struct, structs
 from farm.artifacts import Artifacts
 from farm.design import Design
 from farm.hashing import hash_fields
-from farm.plan.tasks import BuildResult
-from farm.targets.target import Target
-from farm.toolchain.calyx import Compiler, resolve_compiler
-from farm.toolchain.releases import release_folder
+from farm.plan import BuildResult
+from farm.targets import Target
+from farm.toolchain import Compiler, release_folder, resolve_compiler
 
 
 def binary_key(design: Design, target: Target) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.verdict.records import DifferenceMap
+from farm.verdict import DifferenceMap
 
 _GRID = 32, 64
 

@@ -14,14 +14,10 @@ from farm.execute.capacity import WorkerLimits
 from farm.execute.outputs import hardware_outputs
 from farm.execute.runner import run_task
 from farm.execute.verdicts import judge
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.plan.records import Plan
-from farm.plan.request import Request
-from farm.plan.tasks import TaskResult
-from farm.toolchain.cancellation import cancel_scope, current_owner, raise_if_cancelled
-from farm.verdict.records import RunResult
-from farm.verdict.verdicts import Failure
+from farm.models import Model
+from farm.plan import Plan, Request, TaskResult, make_plan
+from farm.toolchain import cancel_scope, current_owner, raise_if_cancelled
+from farm.verdict import Failure, RunResult
 
 
 @dataclass(frozen=True)

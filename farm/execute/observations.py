@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from farm.plan.tasks import SimulationResult
-from farm.verdict.verdicts import Failure, Verdict
+from farm.plan import SimulationResult
+from farm.verdict import Failure, Verdict
 
 _PARTICULARS = re.compile(r"`[^`\n]*[`']|'[^'\n]*'|\S*[\d/]\S*")
 _VALUES, _CYCLES = "values", "cycles"

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from farm.artifacts import Workspace
 from farm.design import from_image
 from farm.errors import InfrastructureError, InputError
-from farm.graph.dtypes import parse_dtype
-from farm.lowering.placement import TensorSlice
-from farm.models.arrays import write_npz
-from farm.numerics.conversion import to_real
-from farm.plan.records import Output, Plan
-from farm.plan.tasks import SimulationResult, TaskResult
-from farm.reference.records import Reference
-from farm.verdict.records import Guess, Ranking
+from farm.graph import parse_dtype
+from farm.lowering import TensorSlice
+from farm.models import write_npz
+from farm.numerics import to_real
+from farm.plan import Output, Plan, SimulationResult, TaskResult
+from farm.reference import Reference
+from farm.verdict import Guess, Ranking
 
 _TOP = 5
 _MOST_SAMPLES = 16

@@ -9,14 +9,14 @@ import msgspec
 
 from farm.artifacts import Artifacts
 from farm.errors import FarmError
-from farm.reference.records import Reference, ReferenceSpec
-from farm.verdict.verdicts import Failure, verdict_of
+from farm.reference import Reference, ReferenceSpec
+from farm.verdict import Failure, verdict_of
 
 
 def main(store: str, spec: str, answer: str) -> None:
     # Every tile waits for this, and TVM's import and teardown would be a third garbage collection.
     gc.disable()
-    from farm.reference.computation import compute_reference
+    from farm.reference import compute_reference
 
     gc.freeze()
     gc.enable()

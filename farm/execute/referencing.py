@@ -14,11 +14,10 @@ import farm
 from farm.artifacts import Artifacts
 from farm.errors import InfrastructureError, ReferenceRunError
 from farm.hashing import hash_fields, hash_file
-from farm.plan.tasks import ReferenceResult
-from farm.reference.records import Reference, ReferenceSpec
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
-from farm.verdict.verdicts import Failure, Verdict
+from farm.plan import ReferenceResult
+from farm.reference import Reference, ReferenceSpec
+from farm.toolchain import Command, run_process
+from farm.verdict import Failure, Verdict
 
 _CODE = ("graph/**/*.py", "numerics/*.py", "reference/*.py")
 _KILLED = -9

@@ -7,18 +7,15 @@ from functools import lru_cache
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.compilation import compile_program, parse_flags
+from farm.calyx import compile_program, parse_flags
 from farm.errors import BuildError, InputError
 from farm.execute.build import build_design
 from farm.execute.referencing import run_reference
 from farm.execute.simulation import TileData
-from farm.plan.records import REFERENCE_TASK, Plan
-from farm.plan.targets import open_target
-from farm.plan.tasks import BuildResult, ReferenceResult, TaskResult
-from farm.reference.records import Reference
-from farm.toolchain.runtime import Runtime
-from farm.toolchain.runtimes import open_runtime
-from farm.verdict.verdicts import Failure, verdict_of
+from farm.plan import REFERENCE_TASK, BuildResult, Plan, ReferenceResult, TaskResult, open_target
+from farm.reference import Reference
+from farm.toolchain import Runtime, open_runtime
+from farm.verdict import Failure, verdict_of
 
 _RUNTIME_SECONDS = 20
 

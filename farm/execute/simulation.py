@@ -8,20 +8,27 @@ import numpy as np
 from msgspec import Struct
 
 from farm.artifacts import Artifacts, Workspace
-from farm.calyx import fud
-from farm.calyx.program import Program
+from farm.calyx import Program, fud
 from farm.design import Execution, Image, Memory, Stimulus, from_image, poison, to_image
 from farm.execute.build import binary_key, build_design
 from farm.execute.differences import map_differences
-from farm.graph.dtypes import parse_dtype
+from farm.graph import parse_dtype
 from farm.hashing import hash_fields
-from farm.lowering.placement import TensorSlice
-from farm.numerics.measures import relative_error
-from farm.plan.records import Binding, Bits, ConfigWords, Plan, Tile
-from farm.plan.tasks import BuildResult, Comparison, SimulationResult
-from farm.reference.records import Reference
-from farm.targets.target import Target
-from farm.verdict.records import Difference
+from farm.lowering import TensorSlice
+from farm.numerics import relative_error
+from farm.plan import (
+    Binding,
+    Bits,
+    BuildResult,
+    Comparison,
+    ConfigWords,
+    Plan,
+    SimulationResult,
+    Tile,
+)
+from farm.reference import Reference
+from farm.targets import Target
+from farm.verdict import Difference
 
 # How much slower than its estimate a simulation may be before the machine is blamed.
 _PATIENCE = 50

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.calyx.compilation import compile_program, parse_flags
+from farm.calyx import compile_program, parse_flags
 from farm.design import Design
-from farm.fpga import yosys
-from farm.fpga.kinds import BoardKind
+from farm.fpga import BoardKind, yosys
 from farm.hashing import hash_fields
-from farm.plan.records import Plan
-from farm.toolchain.runtimes import open_runtime
-from farm.verdict.area import AreaReport, KernelArea
-from farm.verdict.records import RunResult
+from farm.plan import Plan
+from farm.toolchain import open_runtime
+from farm.verdict import AreaReport, KernelArea, RunResult
 
 logger = logging.getLogger(__name__)
 

@@ -12,11 +12,19 @@ from farm.errors import InfrastructureError
 from farm.execute.differences import merge_maps
 from farm.execute.outputs import rank_classes
 from farm.execute.runner import load_reference
-from farm.plan.records import REFERENCE_TASK, Plan, PlannedLayer, Tile
-from farm.plan.tasks import BuildResult, Comparison, ReferenceResult, SimulationResult, TaskResult
-from farm.reference.records import Reference, TensorFacts
-from farm.verdict.records import Difference, LayerResult, RunResult
-from farm.verdict.verdicts import Failure, Verdict, worst
+from farm.plan import (
+    REFERENCE_TASK,
+    BuildResult,
+    Comparison,
+    Plan,
+    PlannedLayer,
+    ReferenceResult,
+    SimulationResult,
+    TaskResult,
+    Tile,
+)
+from farm.reference import Reference, TensorFacts
+from farm.verdict import Difference, Failure, LayerResult, RunResult, Verdict, worst
 
 # A layer with one value in more of its elements than this is almost constant.
 _DEAD_SHARE = 0.95

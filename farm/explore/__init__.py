@@ -1,1 +1,5 @@
 """Hunts for failures: the pass matrix, random networks, and the faults already known."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

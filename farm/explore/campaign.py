@@ -11,23 +11,20 @@ from pathlib import Path
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.passes import discover_passes
-from farm.diagnose.reduction import files
-from farm.diagnose.reduction.reducer import reduce_model
+from farm.calyx import discover_passes
+from farm.diagnose import files, reduce_model
 from farm.errors import InfrastructureError, InputError
 from farm.explore.networks import RandomNetwork, generate_cases
 from farm.explore.records import Exploration, Finding
 from farm.explore.settings import default_settings
 from farm.explore.sketch import USABLE_OPS
 from farm.explore.trials import NetworkResult, NetworkRunner
-from farm.graph.features import FEATURES, detect_features
-from farm.models.graph_file import save_graph
-from farm.plan.request import Request
-from farm.reference.client import TvmProcess
-from farm.toolchain.calyx import resolve_compiler
-from farm.toolchain.cancellation import Budget
-from farm.toolchain.runtimes import open_runtime
-from farm.verdict.verdicts import Verdict, worst
+from farm.graph import FEATURES, detect_features
+from farm.models import save_graph
+from farm.plan import Request
+from farm.reference import TvmProcess
+from farm.toolchain import Budget, open_runtime, resolve_compiler
+from farm.verdict import Verdict, worst
 
 logger = logging.getLogger(__name__)
 

@@ -10,18 +10,16 @@ from typing import Any
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.stepper import Calyx, Stepper
-from farm.calyx.traces import Fingerprint, PassStep, fingerprint, trace
+from farm.calyx import Calyx, Fingerprint, PassStep, Stepper, fingerprint, trace
 from farm.declarations import ACCEPTED_BY, CALYX_PASSES, RELAX_PASSES, PassDeclaration
 from farm.errors import BuildError, UnsupportedError
-from farm.execute.executor import LocalRun
+from farm.execute import LocalRun
 from farm.explore.known_faults import explain_message, explain_run
 from farm.explore.records import DEFAULT, Breach, CellStatus, PassCell
 from farm.explore.settings import PassSetting, pipeline_flags
-from farm.plan.records import Plan
-from farm.reference.client import TvmProcess
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Failure, Verdict
+from farm.plan import Plan
+from farm.reference import TvmProcess
+from farm.verdict import EXACT, Failure, Verdict
 
 
 class CalyxColumn:

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.calyx.repairs import without_early_static_starts
-from farm.calyx.stepper import Stepper, open_calyx
+from farm.calyx import Stepper, open_calyx, without_early_static_starts
 from farm.errors import BuildError
-from farm.execute.executor import LocalRun
-from farm.plan.records import Plan
-from farm.reference.client import TvmProcess
-from farm.toolchain.runtimes import open_runtime
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Verdict
+from farm.execute import LocalRun
+from farm.plan import Plan
+from farm.reference import TvmProcess
+from farm.toolchain import open_runtime
+from farm.verdict import EXACT, Verdict
 
 
 @dataclass(frozen=True)

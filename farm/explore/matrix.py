@@ -8,24 +8,18 @@ from contextlib import closing
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.stepper import Calyx, open_calyx
-from farm.calyx.traces import CALYX_FEATURES
+from farm.calyx import CALYX_FEATURES, Calyx, open_calyx
 from farm.declarations import CALYX_PASSES, RELAX_FEATURES, RELAX_PASSES
 from farm.errors import InputError
-from farm.execute.executor import in_parallel
+from farm.execute import in_parallel
 from farm.explore.columns import CalyxColumn, RelaxColumn
 from farm.explore.records import Breach, PassCell, PassMatrix, Tool, weigh
 from farm.explore.settings import all_settings, skipped_settings
-from farm.graph.features import FEATURES, detect_features
-from farm.models.zoo import ZOO
-from farm.plan.planner import make_plan
-from farm.plan.records import Plan
-from farm.plan.request import Request
-from farm.plan.snapshots import is_snapshot
-from farm.reference.client import TvmProcess
-from farm.toolchain.calyx import resolve_compiler
-from farm.toolchain.cancellation import Budget
-from farm.toolchain.runtimes import open_runtime
+from farm.graph import FEATURES, detect_features
+from farm.models import ZOO
+from farm.plan import Plan, Request, is_snapshot, make_plan
+from farm.reference import TvmProcess
+from farm.toolchain import Budget, open_runtime, resolve_compiler
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,10 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from farm.explore.recipes import Recipe, build_network, random_recipe, resize, restructure
-from farm.graph.dtypes import FLOAT, DType, parse_dtype
-from farm.graph.graph import Graph
+from farm.graph import FLOAT, DType, Graph, parse_dtype
 from farm.hashing import hash_fields
-from farm.models.model import Model
-from farm.plan.request import DEFAULT_FORMAT, Request
+from farm.models import Model
+from farm.plan import DEFAULT_FORMAT, Request
 
 _FORMATS = ("q16.16", "q16.16", "q8.8", "q4.4", "q8.24", "q24.8", "q32.0", "q1.31", "q2.0")
 _LANES = (1, 2, 3, 4, 5, 8, 16)

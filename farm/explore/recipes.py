@@ -7,10 +7,7 @@ from msgspec import Struct, structs
 
 from farm.errors import InputError
 from farm.explore.sketch import INTEGER_TYPES, USABLE_OPS, Sketch
-from farm.graph.builder import GraphBuilder
-from farm.graph.dtypes import FLOAT
-from farm.graph.graph import Graph
-from farm.graph.ops import OPS
+from farm.graph import FLOAT, OPS, Graph, GraphBuilder
 
 MAX_ELEMENTS = 1500
 MAX_STEPS = 6

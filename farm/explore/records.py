@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from farm.verdict.verdicts import Verdict, worst
+from farm.verdict import Verdict, worst
 
 Tool = Literal["calyx", "tvm"]
 CellStatus = Literal["kept", "cycles-changed", "no-effect", "unsupported", "failed", "not-run"]

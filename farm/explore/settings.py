@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from farm.calyx.passes import PassCatalog, PassOption
+from farm.calyx import PassCatalog, PassOption
 
 # `pass-help` does not say how long a list is.
 _VALUES = {"cell-share:bounds": ("1,1,1", "2,2,2")}

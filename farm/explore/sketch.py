@@ -6,10 +6,7 @@ from math import prod
 from random import Random
 from typing import Any
 
-from farm.graph.builder import GraphBuilder
-from farm.graph.dtypes import FLOAT
-from farm.graph.graph import Shape
-from farm.graph.ops import OPS
+from farm.graph import FLOAT, OPS, GraphBuilder, Shape
 
 INTEGER_TYPES = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
 USABLE_OPS = tuple(name for name, op in OPS.items() if "table" not in op.roles)

@@ -3,13 +3,11 @@
 from msgspec import Struct
 
 from farm.artifacts import Workspace
-from farm.calyx.stepper import Stepper, open_calyx
-from farm.calyx.traces import trace
-from farm.plan.records import Plan
-from farm.scheduler.stored import stored_plan
-from farm.store.database import Database
-from farm.store.runs import find_run
-from farm.toolchain.runtimes import open_runtime
+from farm.calyx import Stepper, open_calyx, trace
+from farm.plan import Plan
+from farm.scheduler import stored_plan
+from farm.store import Database, find_run
+from farm.toolchain import open_runtime
 
 
 class Changes(Struct, frozen=True, kw_only=True):

@@ -6,20 +6,15 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.diagnose.minimization import minimize
+from farm.diagnose import minimize
 from farm.errors import CancelledError, FarmError, InfrastructureError
-from farm.execute.executor import LocalRun
+from farm.execute import LocalRun
 from farm.explore.known_faults import explain_run
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.plan.tasks import BuildResult
-from farm.reference.client import TvmProcess
-from farm.toolchain.calyx import Compiler
-from farm.verdict.baselines import EXACT
-from farm.verdict.records import RunResult
-from farm.verdict.signatures import signature_of
-from farm.verdict.verdicts import Verdict, verdict_of
+from farm.models import Model
+from farm.plan import BuildResult, Request, make_plan
+from farm.reference import TvmProcess
+from farm.toolchain import Compiler
+from farm.verdict import EXACT, RunResult, Verdict, signature_of, verdict_of
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from farm.fpga.fit import check_fit
 from farm.fpga.kinds import BoardKind
 from farm.fpga.wrapper import design_identity
 from farm.hashing import hash_fields, hash_file
-from farm.toolchain.runtime import Runtime
+from farm.toolchain import Runtime
 
 
 def bundle_key(

@@ -8,8 +8,7 @@ from farm.fpga.kinds import BoardKind
 from farm.fpga.wrapper import TOP, design_identity, write_sources
 from farm.hashing import hash_fields
 from farm.resources import resource_folder
-from farm.toolchain.runtime import Runtime
-from farm.toolchain.verilator import VerilatorRecipe
+from farm.toolchain import Runtime, VerilatorRecipe
 
 # Without VERILATOR, Calyx's primitives drop their assertions, as they do in synthesis.
 _RECIPE = VerilatorRecipe(

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from farm.errors import InfrastructureError
 from farm.fpga.project import PRODUCTS
-from farm.toolchain.runtime import ProcessResult
-from farm.toolchain.ssh.connection import connect
-from farm.toolchain.ssh.openssh import Host
+from farm.toolchain import Host, ProcessResult, connect
 
 _IN_FOLDER = ("sh", "-c", 'cd "$0" && exec "$@"')
 _TIMED_OUT = 124

@@ -26,8 +26,7 @@ from farm.fpga.project import (
 )
 from farm.fpga.wrapper import design_identity, wrap
 from farm.hashing import hash_fields
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, ProcessResult
+from farm.toolchain import Command, ProcessResult, run_process
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,8 @@ from farm.errors import InfrastructureError
 from farm.fpga.fit import check_fit
 from farm.fpga.kinds import BoardKind
 from farm.fpga.wrapper import TOP, wrap
-from farm.toolchain.install import optional_environment
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
-from farm.toolchain.verilator import require_success
-from farm.verdict.area import Area
+from farm.toolchain import Command, optional_environment, require_success, run_process
+from farm.verdict import Area
 
 VERSION = "0.69"
 FLOW = "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"

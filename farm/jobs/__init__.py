@@ -1,1 +1,5 @@
 """Jobs: matrices of runs, read from TOML and started by hand or by the clock."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,18 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from farm.artifacts import Workspace
-from farm.diagnose.blame.search import blame_case
-from farm.diagnose.cases import DIAGNOSABLE
-from farm.diagnose.reduction.reducer import reduce_case
-from farm.diagnose.running import Prober
+from farm.diagnose import DIAGNOSABLE, Prober, blame_case, reduce_case
 from farm.errors import CancelledError, FarmError
-from farm.scheduler.stored import stored_case
-from farm.store.attachments import attach
-from farm.store.database import Database
-from farm.store.diagnoses import diagnosis_line
-from farm.store.runs import Run, get_run
-from farm.toolchain.cancellation import Budget
-from farm.verdict.diagnoses import BLAME, REDUCTION
+from farm.scheduler import stored_case
+from farm.store import Database, Run, attach, diagnosis_line, get_run
+from farm.toolchain import Budget
+from farm.verdict import BLAME, REDUCTION
 
 _log = logging.getLogger(__name__)
 

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from farm.artifacts import Workspace
 from farm.errors import BuildError, CancelledError, FarmError, InfrastructureError
 from farm.jobs.claims import Claim
-from farm.store.database import DatabaseError
-from farm.store.job_runs import StepResult
-from farm.toolchain.calyx import Compiler
-from farm.toolchain.revisions import Repository
-from farm.verdict.verdicts import Verdict, verdict_of
+from farm.store import DatabaseError, StepResult
+from farm.toolchain import Compiler, Repository
+from farm.verdict import Verdict, verdict_of
 
 _FETCH_PAUSES = (2, 10)
 _LOG_LINES = 20

@@ -9,9 +9,9 @@ from farm.jobs.job import Job
 from farm.jobs.reader import read_job
 from farm.resources import resource_folder
 from farm.store.schema import as_unicode
-from farm.targets.board.config import boards_file
+from farm.targets import boards_file
 from farm.toml_files import suggest
-from farm.toolchain.install import expand_home
+from farm.toolchain import expand_home
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,27 @@ from farm.errors import CancelledError, FarmError
 from farm.jobs.branches import Build, build_branch
 from farm.jobs.claims import Claim
 from farm.jobs.job import Cell
-from farm.scheduler.progress import Progress
-from farm.scheduler.results import failed_result, unexpected
-from farm.scheduler.session import OnProgress, Session
-from farm.scheduler.submissions import JobCell, run_columns
-from farm.store.database import DatabaseError
-from farm.store.job_runs import cell_turns
-from farm.store.runs import LIVE, Run, add_run, finish_run, get_run, select_runs
+from farm.scheduler import (
+    JobCell,
+    OnProgress,
+    Progress,
+    Session,
+    failed_result,
+    run_columns,
+    unexpected,
+)
+from farm.store import (
+    LIVE,
+    DatabaseError,
+    Run,
+    add_run,
+    cell_turns,
+    finish_run,
+    get_run,
+    select_runs,
+)
 from farm.store.schema import runs
-from farm.toolchain.cancellation import raise_if_cancelled
+from farm.toolchain import raise_if_cancelled
 
 # Should the job's own process die, the workers stop its runs this long after the deadline.
 _BACKSTOP_SECONDS = 60

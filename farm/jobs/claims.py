@@ -9,12 +9,9 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from farm.errors import CancelledError
-from farm.execute.capacity import WorkerLimits
+from farm.execute import WorkerLimits
 from farm.jobs.job import Job
-from farm.store import job_runs
-from farm.store.database import Database, DatabaseError, Now
-from farm.store.job_runs import JobProgress, StepResult
-from farm.store.runs import new_id
+from farm.store import Database, DatabaseError, JobProgress, Now, StepResult, job_runs, new_id
 from farm.store.schema import job_runs as table
 
 _RENEWALS_PER_LEASE = 5

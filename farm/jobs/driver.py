@@ -12,14 +12,19 @@ from farm.errors import CancelledError, FarmError, InfrastructureError, InputErr
 from farm.jobs.cells import Cells, explained
 from farm.jobs.claims import Claim, ClaimLostError, start_job, take_over
 from farm.jobs.job import Job
-from farm.scheduler.session import OnProgress, Session
-from farm.store.database import DatabaseError
-from farm.store.job_runs import ABANDONED, JobState, StepResult, select_job_runs
-from farm.store.runs import Run
+from farm.scheduler import OnProgress, Session
+from farm.store import (
+    ABANDONED,
+    DatabaseError,
+    JobState,
+    Run,
+    StepResult,
+    select_job_runs,
+    served_queues,
+)
 from farm.store.schema import job_runs
-from farm.store.workers import served_queues
-from farm.toolchain.cancellation import cancel_scope, current_owner, raise_if_cancelled
-from farm.verdict.verdicts import verdict_of
+from farm.toolchain import cancel_scope, current_owner, raise_if_cancelled
+from farm.verdict import verdict_of
 
 _POLL_SECONDS = 1
 

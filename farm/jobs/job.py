@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, structs
 
 from farm.jobs import clock
-from farm.plan.request import Request
-from farm.scheduler.submissions import BACKGROUND
-from farm.toolchain.revisions import BUILD_SECONDS
+from farm.plan import Request
+from farm.scheduler import BACKGROUND
+from farm.toolchain import BUILD_SECONDS
 
 
 class Branch(Struct, frozen=True, kw_only=True):

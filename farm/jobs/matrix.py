@@ -13,12 +13,12 @@ import msgspec
 from msgspec import structs
 
 from farm.errors import InputError
-from farm.graph.dtypes import parse_dtype
+from farm.graph import parse_dtype
 from farm.jobs.job import Cell, Job
-from farm.models.zoo import ZOO
-from farm.plan.request import Request
+from farm.models import ZOO
+from farm.plan import Request
 from farm.toml_files import Keys, suggest, toml_error
-from farm.toolchain.install import expand_home
+from farm.toolchain import expand_home
 
 MAX_CELLS = 2000
 

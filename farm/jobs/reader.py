@@ -9,14 +9,14 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 
 from farm.errors import InputError
-from farm.execute.capacity import parse_duration
+from farm.execute import parse_duration
 from farm.jobs import clock
 from farm.jobs.job import Branch, DiagnoseStep, ExploreStep, Job, PassesStep
 from farm.jobs.matrix import beside, check_compiler, check_model, expand_matrix, locate_model
-from farm.scheduler.submissions import BACKGROUND, LAST_PRIORITY
+from farm.scheduler import BACKGROUND, LAST_PRIORITY
 from farm.store.schema import as_unicode
 from farm.toml_files import Keys, read_toml, toml_error
-from farm.toolchain.revisions import is_remote
+from farm.toolchain import is_remote
 
 _T = TypeVar("_T")
 _Text = Annotated[str, Meta(min_length=1)]

@@ -4,12 +4,9 @@ import time
 
 from farm.errors import BuildError
 from farm.jobs.driver import StepInput, Steps
-from farm.plan.request import Request
-from farm.store.areas import save_area
-from farm.store.failures import failure_groups
-from farm.store.job_runs import StepResult
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Verdict, worst
+from farm.plan import Request
+from farm.store import StepResult, failure_groups, save_area
+from farm.verdict import EXACT, Verdict, worst
 
 # Each step imports its own machinery, which most jobs never need.
 
@@ -40,8 +37,8 @@ def _diagnose(given: StepInput) -> StepResult:
 
 
 def _area(given: StepInput) -> StepResult:
-    from farm.execute.synthesis import measure_area
-    from farm.scheduler.plans import load_graph
+    from farm.execute import measure_area
+    from farm.scheduler import load_graph
 
     session, artifacts = given.session, given.session.workspace.artifacts
     exact = [run for run in given.runs if run.verdict in EXACT]
@@ -71,7 +68,7 @@ def _area(given: StepInput) -> StepResult:
 
 
 def _passes(given: StepInput) -> StepResult:
-    from farm.explore.matrix import LANES, run_matrix
+    from farm.explore import LANES, run_matrix
 
     wanted = given.job.passes
     assert wanted is not None
@@ -89,7 +86,7 @@ def _passes(given: StepInput) -> StepResult:
 
 
 def _explore(given: StepInput) -> StepResult:
-    from farm.explore.campaign import explore
+    from farm.explore import explore
 
     wanted = given.job.explore
     assert wanted is not None

@@ -14,10 +14,10 @@ from farm.jobs.catalog import load_jobs
 from farm.jobs.claims import Claim, lease_seconds, start_job, take_over
 from farm.jobs.driver import Driver, Steps, give_up
 from farm.jobs.job import Job
-from farm.scheduler.session import Session
-from farm.store.database import DatabaseError
-from farm.store.job_runs import (
+from farm.scheduler import Session
+from farm.store import (
     ABANDONED,
+    DatabaseError,
     JobProgress,
     StepResult,
     add_job_run,
@@ -25,8 +25,8 @@ from farm.store.job_runs import (
     select_job_runs,
 )
 from farm.store.schema import job_runs
-from farm.toolchain.cancellation import cancel_scope
-from farm.verdict.verdicts import Verdict
+from farm.toolchain import cancel_scope
+from farm.verdict import Verdict
 
 _TICK_SECONDS = 2
 _STOP_SECONDS = 30

@@ -1,1 +1,5 @@
 """From an integer graph to Calyx programs. Nothing here knows what the reference computes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from math import prod
 
-from farm.graph.graph import Shape
-from farm.graph.nests import (
+from farm.graph import (
     Access,
     Affine,
     Apply,
@@ -16,6 +15,7 @@ from farm.graph.nests import (
     Nest,
     Read,
     Reduce,
+    Shape,
     move_access,
     substitute_axes,
     walk,

@@ -3,9 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from farm.graph import nests
-from farm.graph.dtypes import DType
-from farm.graph.nests import Expression
+from farm.graph import DType, Expression, nests
 from farm.lowering.netlist import FALSE, MAX_WIDTH, Netlist, Signal, assign, block, literal
 from farm.lowering.placement import Content, TensorSlice
 

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from farm.graph.builder import find_storage
-from farm.graph.graph import Graph, Node
-from farm.graph.nests import (
+from farm.graph import (
     Clamp,
     Expression,
+    Graph,
     Nest,
+    Node,
     Read,
     RuntimeConstant,
+    Site,
+    find_op,
+    find_storage,
     rewrite,
     substitute_axes,
 )
-from farm.graph.ops import find_op
-from farm.graph.ops.op import Site
 from farm.lowering.analysis import is_pointwise_in, is_slow, reductions
 
 # A longer chain would be one very deep stretch of combinational logic.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from farm.graph.nests import Affine
+from farm.graph import Affine
 from farm.lowering.datapath import ADDRESS_WIDTH
 from farm.lowering.netlist import TRUE, Netlist, Signal, literal, load
 

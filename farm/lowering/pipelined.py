@@ -7,8 +7,7 @@ the totals pass through one copy of the rest of the expression, one output a cyc
 from collections.abc import Collection
 from dataclasses import replace
 
-from farm.graph import nests
-from farm.graph.nests import Affine, Nest, axis
+from farm.graph import Affine, Nest, axis, nests
 from farm.lowering import iterative
 from farm.lowering.analysis import count_cycles, drop_unit_axes, find_reuse, guards, reductions
 from farm.lowering.datapath import ADDRESS_WIDTH, LEAST, Datapath, Kernel, table_window

@@ -9,9 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from farm.design import Image, to_image
-from farm.graph.dtypes import parse_dtype
-from farm.graph.graph import Shape
-from farm.graph.nests import Access
+from farm.graph import Access, Shape, parse_dtype
 
 
 class Packing(Struct, frozen=True):

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import structs
 
 from farm.design import Memory
-from farm.graph.nests import Access, Expression, Nest, Read, axis, rewrite
+from farm.graph import Access, Expression, Nest, Read, axis, rewrite
 from farm.lowering.analysis import count_macs
 from farm.lowering.datapath import (
     ADDRESS_WIDTH,

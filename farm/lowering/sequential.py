@@ -6,8 +6,7 @@ It is slow on purpose, since it gives the compiler's control passes something to
 from collections.abc import Iterable
 from math import prod
 
-from farm.graph import nests
-from farm.graph.nests import Affine, Extents, Nest
+from farm.graph import Affine, Extents, Nest, nests
 from farm.lowering.analysis import drop_unit_axes, guards, reductions
 from farm.lowering.datapath import ADDRESS_WIDTH, LEAST, Datapath, Kernel, table_window
 from farm.lowering.netlist import MAX_WIDTH, TRUE, Signal, assign, block, cell_of, literal, load

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import prod
 
-from farm.graph.nests import (
+from farm.graph import (
     Access,
     Expression,
     Extents,

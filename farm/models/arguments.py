@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from farm.graph.graph import Graph, Node
+from farm.graph import Graph, Node
 
 _WEIGHTED = ("nn.conv2d", "linear", "matmul", "nn.batch_norm")
 _BROADCASTING = ("add", "subtract", "multiply", "divide")

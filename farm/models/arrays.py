@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError
-from farm.graph.builder import MAX_ELEMENTS
+from farm.graph import MAX_ELEMENTS
 from farm.text import check_file, first_index, located
 
 Arrays = dict[str, NDArray[Any]]

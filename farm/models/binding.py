@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError
-from farm.graph.dtypes import FLOAT, FLOAT_MAX
-from farm.graph.graph import Shape, Tensor
+from farm.graph import FLOAT, FLOAT_MAX, Shape, Tensor
 from farm.models.arrays import Arrays, require_finite
 from farm.models.feeds import Feed
 from farm.models.model import Model

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from farm.calyx import fud
 from farm.errors import InputError, UnsupportedError
-from farm.graph.graph import Shape
+from farm.graph import Shape
 from farm.models.arrays import Arrays, read_npy, read_npz, read_safetensors
 from farm.text import check_file
 

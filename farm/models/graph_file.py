@@ -6,9 +6,7 @@ from pathlib import Path
 import msgspec
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import rebuild
-from farm.graph.graph import Graph
-from farm.graph.ops import OPS
+from farm.graph import OPS, Graph, rebuild
 from farm.models.arrays import read_npz, write_npz
 from farm.models.binding import bind
 from farm.models.feeds import Feed

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_ELEMENTS
-from farm.graph.dtypes import FLOAT
-from farm.graph.ops.op import broadcast_shape, resolve_axes
+from farm.graph import FLOAT, MAX_ELEMENTS, broadcast_shape, resolve_axes
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value, require_held, require_tensor
 

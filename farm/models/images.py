@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from farm.errors import InputError
-from farm.graph.graph import Tensor
+from farm.graph import Tensor
 from farm.models.model import Preprocessing
 from farm.text import check_file
 

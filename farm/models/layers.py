@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from farm.graph.builder import GraphBuilder
-from farm.graph.graph import Graph
+from farm.graph import Graph, GraphBuilder
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from farm.graph.graph import Graph
+from farm.graph import Graph
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 
-from farm.graph.graph import Graph, Node
+from farm.graph import Graph, Node
 from farm.models.values import Value
 
 

@@ -1,8 +1,7 @@
 """Gathers the unsupported parts of a model, so that all are listed at once."""
 
 from farm.errors import UnsupportedError
-from farm.graph.dtypes import FLOAT
-from farm.graph.graph import Graph
+from farm.graph import FLOAT, Graph
 
 _MOST_LISTED = 100
 

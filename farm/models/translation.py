@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_ELEMENTS, GraphBuilder
-from farm.graph.dtypes import FLOAT
-from farm.graph.ops import OPS
+from farm.graph import FLOAT, MAX_ELEMENTS, OPS, GraphBuilder
 from farm.models.arguments import sort_sources
 from farm.models.arrays import require_finite
 from farm.models.model import Model

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.dtypes import FLOAT
-from farm.graph.graph import Shape
+from farm.graph import FLOAT, Shape
 
 INTEGER_TYPES = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
 ELEMENT_TYPES = (FLOAT, *INTEGER_TYPES)

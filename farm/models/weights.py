@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from farm.errors import InfrastructureError, InputError
-from farm.graph.graph import Graph
+from farm.graph import Graph
 from farm.models.arrays import Arrays, read_npz, read_safetensors
 from farm.models.binding import bind
 from farm.models.feeds import Feed

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from farm.graph.builder import GraphBuilder
-from farm.graph.graph import Graph
+from farm.graph import Graph, GraphBuilder
 from farm.models.layers import Layers
 
 _VGG_DEPTHS = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}

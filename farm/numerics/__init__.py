@@ -1,1 +1,5 @@
 """Number formats, and the step from a float graph to an integer one."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

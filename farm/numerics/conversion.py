@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.graph.dtypes import DType
+from farm.graph import DType
 
 ALIGNMENT = 64
 # Large tensors are converted in pieces that stay in the processor's cache.

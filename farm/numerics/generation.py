@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.graph.graph import Graph, Node, Tensor
-from farm.graph.ops import find_op
-from farm.graph.ops.op import Role
+from farm.graph import Graph, Node, Role, Tensor, find_op
 from farm.hashing import hash_fields
 from farm.numerics.conversion import aligned_empty
 

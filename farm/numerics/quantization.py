@@ -12,10 +12,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import GraphBuilder
-from farm.graph.dtypes import DType
-from farm.graph.graph import Graph, Node, Shape
-from farm.graph.ops import find_op
+from farm.graph import DType, Graph, GraphBuilder, Node, Shape, find_op
 from farm.numerics.conversion import to_raw
 
 _TABLE_BITS = 12

@@ -7,17 +7,14 @@ from pathlib import Path
 
 from msgspec import structs
 
-from farm.calyx.program import read_futil
+from farm.calyx import read_futil
 from farm.design import Memory
 from farm.errors import InputError
-from farm.graph.features import judged_tensors, must_be_lively
-from farm.graph.graph import Graph, Tensor
-from farm.hashing import hash_fields
-from farm.lowering.analysis import count_macs
-from farm.lowering.fusion import find_stages
-from farm.lowering.placement import TensorSlice
-from farm.models.model import Model
+from farm.graph import Graph, Tensor, judged_tensors, must_be_lively
+from farm.lowering import TensorSlice, count_macs, find_stages
+from farm.models import Model
 from farm.plan.draft import Draft
+from farm.plan.keys import design_key
 from farm.plan.records import Binding, Output, PlannedLayer, Tile
 from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
 from farm.text import listing, located
@@ -69,13 +66,13 @@ def plan_design(
 
     nests = [stage.nest for stage in find_stages(graph, fuse=False)]
     cycles = _CYCLES_PER_STEP * sum(nest.steps for nest in nests)
-    build = design.add_to(draft, tuple(memories))
+    program = design.store(draft.artifacts, tuple(memories))
     limit = request.cycle_limit or max(DEFAULT_CYCLE_LIMIT, 10 * cycles)
     whole = design.path.name
     draft.add_tile(
         Tile(
             layer=whole,
-            program=build,
+            program=draft.add_program(program),
             bindings=tuple(bindings),
             cycle_limit=limit,
             estimated_cycles=cycles,
@@ -83,7 +80,7 @@ def plan_design(
         )
     )
     _describe_tensors(model.graph, graph, set(tensors.values()), request, draft)
-    key = hash_fields(build, draft.data_identity, target)
+    key = design_key(program, draft.data_identity, target)
     macs = sum(map(count_macs, nests))
     draft.layers.append(PlannedLayer(name=whole, macs=macs, baseline_key=key, request=request))
     return tuple(dict.fromkeys(tensors.values()))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from farm.artifacts import Artifacts
-from farm.calyx.program import Program
-from farm.graph.graph import Graph
+from farm.calyx import Program
+from farm.graph import Graph
 from farm.hashing import hash_fields
-from farm.lowering.placement import TensorSlice
+from farm.lowering import TensorSlice
 from farm.plan.records import REFERENCE_TASK, Output, PlannedLayer, Tile
 from farm.plan.tasks import Task
-from farm.reference.records import ReferenceSpec
+from farm.reference import ReferenceSpec
 
 
 @dataclass
@@ -31,11 +31,13 @@ class Draft:
             self._texts[text] = self.artifacts.put_bytes(text.encode())
         return self._texts[text]
 
-    def add_program(self, program: Program, source_length: int) -> str:
+    def add_program(self, program: Program) -> str:
         """Returns the id of the task that builds it, which equal programs share."""
         task_id = f"build-{hash_fields(program)[:12]}"
         if task_id not in self.programs:
             self.programs[task_id] = program
+            files = (program.source, *program.imports.values())
+            source_length = sum(self.artifacts.path(file).stat().st_size for file in files)
             self._builds[task_id] = Task(
                 id=task_id,
                 kind="build",

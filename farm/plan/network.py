@@ -5,20 +5,22 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from farm.calyx.program import Program
+from farm.calyx import Program
 from farm.errors import InputError
-from farm.graph.builder import find_storage
-from farm.graph.features import judged_tensors, must_be_lively
-from farm.graph.graph import Graph
-from farm.graph.nests import Nest
-from farm.hashing import hash_fields
-from farm.lowering.analysis import count_macs
-from farm.lowering.datapath import content_words
-from farm.lowering.fusion import Layer, find_layers, find_stages
-from farm.lowering.placement import TensorSlice
-from farm.lowering.program import Schedule, lower
-from farm.lowering.tiling import cut
+from farm.graph import Graph, Nest, find_storage, judged_tensors, must_be_lively
+from farm.lowering import (
+    Layer,
+    Schedule,
+    TensorSlice,
+    content_words,
+    count_macs,
+    cut,
+    find_layers,
+    find_stages,
+    lower,
+)
 from farm.plan.draft import Draft
+from farm.plan.keys import layer_key
 from farm.plan.records import BRIEF_CYCLES, Binding, ConfigWords, Output, PlannedLayer, Tile
 from farm.plan.request import Request
 from farm.plan.targets import Profile
@@ -144,18 +146,17 @@ class NetworkPlanner:
                     bindings.append(Binding(words=words, expect=content, layer=owner))
             tile = Tile(
                 layer=name,
-                program=self._draft.add_program(program, len(lowered.source)),
+                program=self._draft.add_program(program),
                 bindings=tuple(bindings),
                 cycle_limit=self._request.cycle_limit or _CYCLE_ALLOWANCE * lowered.cycles + 10_000,
                 estimated_cycles=lowered.cycles,
                 seconds=lowered.cycles * 60e-9 * len(nests) ** 0.5 + lowered.macs * 1e-9,
             )
             self._draft.add_tile(tile)
-            hardware.append((source, [b.load for b in bindings if isinstance(b.load, ConfigWords)]))
             # Calyx's divider ends early on some operands, so there the data decides the cycles.
-            if "std_div_pipe" in lowered.source:
-                hardware.append((self._draft.data_identity, []))
-        return hash_fields(hardware, self._profile.kind)
+            data = self._draft.data_identity if "std_div_pipe" in lowered.source else None
+            hardware.append((source, bindings, data))
+        return layer_key(hardware, self._profile.kind)
 
     def _describe(self, layer: Layer, baseline_key: str | None) -> PlannedLayer:
         output = layer.nodes[-1].output

@@ -7,27 +7,22 @@ from pathlib import Path
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.compilation import check_flags
+from farm.calyx import check_flags
 from farm.errors import InputError
-from farm.graph.dtypes import DType, parse_dtype
-from farm.graph.graph import Graph
-from farm.hashing import hash_fields
-from farm.models.loading import load_model
-from farm.models.model import Model
-from farm.models.zoo import ZOO
-from farm.numerics.conversion import first_outside
-from farm.numerics.quantization import quantize
+from farm.graph import DType, Graph, parse_dtype
+from farm.models import ZOO, Model, load_model
+from farm.numerics import first_outside, quantize
 from farm.plan.designs import plan_design
 from farm.plan.draft import Draft
+from farm.plan.keys import data_key
 from farm.plan.network import NetworkPlanner
 from farm.plan.records import Plan
 from farm.plan.request import DEFAULT_FORMAT, MAX_LANES, Request
 from farm.plan.snapshots import is_snapshot, plan_snapshots
 from farm.plan.targets import Profile, check_plan, find_profile
-from farm.reference.records import ReferenceSpec
-from farm.targets.cocotb.modules import read_test_modules
-from farm.toolchain.calyx import Compiler, resolve_compiler
-from farm.toolchain.runtimes import open_runtime
+from farm.reference import ReferenceSpec
+from farm.targets import read_test_modules
+from farm.toolchain import Compiler, open_runtime, resolve_compiler
 
 
 def make_plan(
@@ -95,7 +90,7 @@ def _plan_model(
     if request.format and not model.graph.is_float:
         draft.notices.append(f"--format {request.format} has no effect: the model has no floats")
     values = {name: draft.artifacts.put_array(value) for name, value in model.values.items()}
-    draft.data_identity = hash_fields(model.graph, values, request.seed, str(number_format))
+    draft.data_identity = data_key(model.graph, values, request.seed, str(number_format))
     stressed = {}
     if request.design:
         keep = plan_design(model, graph, _with_absolute_paths(request), profile.kind, draft)

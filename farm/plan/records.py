@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from farm.calyx.program import Program
-from farm.graph.graph import Shape
-from farm.lowering.placement import TensorSlice
+from farm.calyx import Program
+from farm.graph import Shape
+from farm.lowering import TensorSlice
 from farm.plan.request import Request
 from farm.plan.tasks import Task
-from farm.reference.records import ReferenceSpec
-from farm.toolchain.calyx import Compiler
+from farm.reference import ReferenceSpec
+from farm.toolchain import Compiler
 
 REFERENCE_TASK = "reference"
 BRIEF_CYCLES = 1_000_000

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from msgspec import structs
 
-from farm.calyx import fud
-from farm.calyx.program import read_futil
+from farm.calyx import fud, read_futil
 from farm.design import Memory
 from farm.errors import InputError
-from farm.hashing import hash_fields
 from farm.plan.draft import Draft
+from farm.plan.keys import snapshot_key
 from farm.plan.records import Binding, Bits, PlannedLayer, Tile
 from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
 from farm.text import listing
@@ -107,10 +106,10 @@ def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
         )
         for memory in program.memories
     )
-    build = program.add_to(draft, program.memories)
+    stored = program.store(draft.artifacts, program.memories)
     tile = Tile(
         layer=name,
-        program=build,
+        program=draft.add_program(stored),
         bindings=bindings,
         cycle_limit=request.cycle_limit or max(DEFAULT_CYCLE_LIMIT, 4 * (snapshot.cycles or 0)),
         seconds=(snapshot.cycles or 0) * 100e-9,
@@ -119,8 +118,7 @@ def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
     )
     draft.add_tile(tile)
     # A snapshot with cycles is its own baseline.
-    key = hash_fields(build, [binding.load for binding in bindings], target)
-    tracked = key if snapshot.cycles is None else None
+    tracked = snapshot_key(stored, bindings, target) if snapshot.cycles is None else None
     draft.layers.append(PlannedLayer(name=name, baseline_key=tracked, request=request))
 
 

@@ -7,19 +7,14 @@ from pathlib import Path
 
 from farm.artifacts import Workspace
 from farm.errors import InputError, UnsupportedError
-from farm.fpga.kinds import BoardKind
-from farm.lowering.tiling import TileLimits
-from farm.models.zoo import ZOO
+from farm.fpga import BoardKind
+from farm.lowering import TileLimits
+from farm.models import ZOO
 from farm.plan.records import Plan
 from farm.plan.request import DEFAULT_LANES, Request
 from farm.plan.snapshots import is_snapshot
-from farm.targets.board.health import HealthRecord
-from farm.targets.board.selection import Selection
-from farm.targets.cocotb.limits import check_size
-from farm.targets.cocotb.target import CocotbTarget
-from farm.targets.target import Target
-from farm.targets.verilator.target import VerilatorTarget
-from farm.toolchain.runtime import Runtime
+from farm.targets import CocotbTarget, HealthRecord, Selection, Target, VerilatorTarget, check_size
+from farm.toolchain import Runtime
 
 _BOARD = "board:"
 _LIMITS = TileLimits(steps=1 << 24, memory_bytes=64 << 20)
@@ -65,7 +60,7 @@ def open_target(plan: Plan, workspace: Workspace, runtime: Runtime) -> Target:
     if not request.target.startswith(_BOARD):
         return VerilatorTarget(runtime, waves)
     # Here, so that a simulation does not pay for importing Fabric.
-    from farm.targets.board.target import BoardTarget
+    from farm.targets import BoardTarget
 
     declared = _selection(request, workspace).boards
     health = _shared_health(workspace.home, os.environ.get("FARM_DATABASE")) if declared else None
@@ -102,7 +97,6 @@ def _board_profile(kind: str, lanes: int, tile_macs: int, tile_bytes: int) -> Pr
 @functools.cache
 def _shared_health(home: Path, _address: str | None) -> HealthRecord:
     """One pool of connections for each database, however many tasks a worker runs."""
-    from farm.store.board_health import BoardHealthStore
-    from farm.store.database import open_database
+    from farm.store import BoardHealthStore, open_database
 
     return BoardHealthStore(open_database(home))

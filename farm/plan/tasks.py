@@ -4,8 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from farm.verdict.records import Difference, DifferenceMap
-from farm.verdict.verdicts import Failure
+from farm.verdict import Difference, DifferenceMap, Failure
 
 
 class Task(Struct, frozen=True, kw_only=True):

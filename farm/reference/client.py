@@ -15,10 +15,9 @@ import msgspec
 
 from farm.artifacts import Artifacts, Workspace
 from farm.errors import InfrastructureError, ReferenceRunError
-from farm.execute.executor import LocalRun, run_plan
+from farm.execute import LocalRun, run_plan
 from farm.hashing import hash_fields
-from farm.plan.records import REFERENCE_TASK, Plan
-from farm.plan.tasks import ReferenceResult
+from farm.plan import REFERENCE_TASK, Plan, ReferenceResult
 from farm.reference.records import (
     ApplyPass,
     Compute,
@@ -29,11 +28,15 @@ from farm.reference.records import (
     Reference,
     ReferenceSpec,
 )
-from farm.toolchain.cancellation import cancel_scope, raise_if_cancelled
-from farm.toolchain.limits import POLL_SECONDS
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, ProcessResult
-from farm.verdict.verdicts import Failure, Verdict
+from farm.toolchain import (
+    POLL_SECONDS,
+    Command,
+    ProcessResult,
+    cancel_scope,
+    raise_if_cancelled,
+    run_process,
+)
+from farm.verdict import Failure, Verdict
 
 # TVM never frees the code that it compiles.
 _QUESTIONS_PER_CHILD = 100

@@ -9,13 +9,18 @@ from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
 from farm.errors import ReferenceRunError
-from farm.graph.dtypes import parse_dtype
-from farm.graph.graph import Node
-from farm.graph.ops import find_op
-from farm.numerics.conversion import to_raw
-from farm.numerics.generation import REARRANGING, generate, lively_gain, source_roles
-from farm.numerics.measures import commonest_share, may_overflow, relative_error
-from farm.numerics.quantization import quantize
+from farm.graph import Node, find_op, parse_dtype
+from farm.numerics import (
+    REARRANGING,
+    commonest_share,
+    generate,
+    lively_gain,
+    may_overflow,
+    quantize,
+    relative_error,
+    source_roles,
+    to_raw,
+)
 from farm.reference.floats import float_node
 from farm.reference.integers import integer_node
 from farm.reference.machine import CompiledNodes, count_terms

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tvm import relax
 
-from farm.graph.graph import Attributes, Graph, Node, Shape, Tensor
-from farm.graph.ops.layout import sliced_ranges
+from farm.graph import Attributes, Graph, Node, Shape, Tensor, sliced_ranges
 from farm.reference.machine import CompiledNodes, Expression
 
 R = relax.op

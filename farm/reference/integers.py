@@ -10,10 +10,8 @@ from math import prod
 import numpy as np
 from tvm import relax
 
-from farm.graph.dtypes import FLOAT_MAX, DType
-from farm.graph.graph import Node, Tensor
-from farm.graph.ops import find_op
-from farm.numerics.conversion import storage_type
+from farm.graph import FLOAT_MAX, DType, Node, Tensor, find_op
+from farm.numerics import storage_type
 from farm.reference.floats import relax_op
 from farm.reference.machine import Expression
 

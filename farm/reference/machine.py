@@ -12,10 +12,9 @@ import tvm
 from numpy.typing import NDArray
 from tvm import relax
 
-from farm.graph.graph import Graph, Node, Tensor
-from farm.graph.ops import find_op
+from farm.graph import Graph, Node, Tensor, find_op
 from farm.hashing import hash_fields
-from farm.numerics.conversion import ALIGNMENT, storage_type
+from farm.numerics import ALIGNMENT, storage_type
 from farm.reference.samples import batched_operands, for_one_sample
 from farm.reference.schedules import schedule_products
 

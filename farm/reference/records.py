@@ -7,12 +7,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.graph.dtypes import parse_dtype
-from farm.graph.graph import Graph
-from farm.numerics.conversion import to_real
-from farm.numerics.generation import generate, source_roles
-from farm.numerics.quantization import quantize
-from farm.verdict.verdicts import Failure
+from farm.graph import Graph, parse_dtype
+from farm.numerics import generate, quantize, source_roles, to_real
+from farm.verdict import Failure
 
 
 class ReferenceSpec(Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from farm.graph.graph import Graph, Node
+from farm.graph import Graph, Node
 
 _LARGE = 1 << 20
 _OF_FIRST_OPERAND = ("nn.conv2d", "nn.max_pool2d", "nn.avg_pool2d", "nn.relu", "clip")

@@ -12,7 +12,7 @@ from farm.reference.computation import compute_reference
 from farm.reference.records import Answer, Compute, ListPasses, PassList, Question, ReferenceSpec
 from farm.reference.relax_passes import PassBench, discover_relax_passes
 from farm.reference.whole_graph import WholeGraph
-from farm.verdict.verdicts import Failure, Verdict, verdict_of
+from farm.verdict import Failure, Verdict, verdict_of
 
 
 class _Answerer:

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.graph.graph import Graph, Node, Tensor
-from farm.graph.ops import find_op
+from farm.graph import Graph, Node, Tensor, find_op
 from farm.hashing import hash_fields
-from farm.numerics.conversion import to_raw
+from farm.numerics import to_raw
 from farm.reference.machine import CompiledNodes
 from farm.reference.records import ReferenceSpec
 

@@ -9,13 +9,8 @@ from numpy.typing import NDArray
 from tvm import relax
 
 from farm.artifacts import Artifacts
-from farm.graph.builder import find_storage
-from farm.graph.dtypes import parse_dtype
-from farm.graph.features import judged_tensors
-from farm.graph.graph import Graph
-from farm.graph.ops import find_op
-from farm.numerics.measures import relative_error
-from farm.numerics.quantization import quantize
+from farm.graph import Graph, find_op, find_storage, judged_tensors, parse_dtype
+from farm.numerics import quantize, relative_error
 from farm.reference.computation import compute_reference
 from farm.reference.floats import float_node, run_float
 from farm.reference.integers import integer_node

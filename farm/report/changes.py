@@ -6,13 +6,9 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Struct, structs
 
-from farm.plan.request import Request
-from farm.store.areas import load_areas
-from farm.store.runs import Run, finished_result
-from farm.verdict.area import Area
-from farm.verdict.baselines import EXACT
-from farm.verdict.records import LayerResult, RunResult
-from farm.verdict.verdicts import Verdict
+from farm.plan import Request
+from farm.store import Run, finished_result, load_areas
+from farm.verdict import EXACT, Area, LayerResult, RunResult, Verdict
 
 _T = TypeVar("_T")
 

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from farm.store.job_reports import CellReport, Report
-from farm.store.job_runs import JobState
-from farm.verdict.verdicts import Verdict
+from farm.store import CellReport, JobState, Report
+from farm.verdict import Verdict
 
 _NOT_XML = re.compile("[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from farm.report.changes import relative_change
-from farm.store.job_reports import CellReport, Report
-from farm.store.job_runs import JobState
-from farm.store.runs import EMULATED
-from farm.verdict.verdicts import Verdict
+from farm.store import EMULATED, CellReport, JobState, Report
+from farm.verdict import Verdict
 
 _CELLS_NAMED = 10
 

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from farm.report.terminal import plain
-from farm.scheduler.progress import Progress
+from farm.scheduler import Progress
 
 _LINE_SECONDS = 10
 _TASKS_NAMED = 4

@@ -6,10 +6,9 @@ from pathlib import Path
 import msgspec
 
 from farm.errors import InputError
-from farm.jobs.catalog import JobCatalog, load_jobs
-from farm.store.overview import CONCLUSIVE, JobStanding
-from farm.store.runs import Run
-from farm.verdict.verdicts import Verdict
+from farm.jobs import JobCatalog, load_jobs
+from farm.store import CONCLUSIVE, JobStanding, Run
+from farm.verdict import Verdict
 
 _DAY = 86400
 # What runs of one series may differ in, and what is shown apart from the other options.

@@ -5,8 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from farm.verdict.records import Guess, LayerResult, RunResult
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Guess, LayerResult, RunResult, Verdict
 
 # Wide enough that a log or a pipe gets whole names.
 _UNLIMITED = 10_000

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from farm.execute.capacity import WorkerLimits, cores
+from farm.execute import WorkerLimits, cores
 from farm.holds import Hold, held, hold
-from farm.toolchain.cancellation import raise_if_cancelled
+from farm.toolchain import raise_if_cancelled
 
 _POLL_SECONDS = 0.05
 

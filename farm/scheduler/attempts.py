@@ -10,21 +10,17 @@ from msgspec.structs import replace
 
 from farm.artifacts import LostArtifactError
 from farm.errors import CancelledError, FarmError, InfrastructureError
-from farm.execute.build import local_compiler
-from farm.execute.capacity import WorkerLimits
-from farm.execute.runner import run_task
+from farm.execute import WorkerLimits, local_compiler, run_task
 from farm.scheduler.admission import Admission
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.outcomes import AttemptResult, Faulted, Finished, Interrupted
 from farm.scheduler.plans import load_graph
 from farm.scheduler.queues import Attempt
 from farm.scheduler.results import unexpected
-from farm.store.database import DatabaseError
-from farm.store.runs import Run, RunState, get_run
+from farm.store import OPEN, DatabaseError, Run, RunState, get_run, select_tasks
 from farm.store.schema import tasks
-from farm.store.tasks import OPEN, select_tasks
-from farm.toolchain.cancellation import cancel_scope, raise_if_cancelled
-from farm.verdict.verdicts import Failure, Verdict, verdict_of
+from farm.toolchain import cancel_scope, raise_if_cancelled
+from farm.verdict import Failure, Verdict, verdict_of
 
 _log = logging.getLogger(__name__)
 

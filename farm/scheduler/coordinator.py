@@ -6,17 +6,15 @@ import msgspec
 
 from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import FarmError, InfrastructureError, InputError
-from farm.plan.records import Plan
-from farm.plan.tasks import TaskResult
+from farm.plan import Plan, TaskResult
 from farm.scheduler.dispatch import Dispatch, deserves_retry
 from farm.scheduler.outcomes import AttemptResult
 from farm.scheduler.plans import TaskGraph, load_graph
 from farm.scheduler.queues import Attempt, Queues
 from farm.scheduler.results import conclude, has_open_tasks, task_results
-from farm.store.database import Database
-from farm.store.runs import Run, RunState, add_run, get_run, reopen_run
+from farm.store import Database, Run, RunState, add_run, get_run, reopen_run
 from farm.store.schema import runs
-from farm.verdict.verdicts import Failure, Verdict
+from farm.verdict import Failure, Verdict
 
 
 class Coordinator:

@@ -8,9 +8,8 @@ import sys
 
 from farm.artifacts import Workspace
 from farm.errors import InfrastructureError
-from farm.execute.capacity import WorkerLimits
-from farm.store.database import Database
-from farm.store.workers import record_heartbeat
+from farm.execute import WorkerLimits
+from farm.store import Database, record_heartbeat
 
 _START_SECONDS = 300
 

@@ -10,16 +10,14 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from farm.plan.tasks import Task, TaskResult
+from farm.plan import Task, TaskResult
 from farm.scheduler.outcomes import AttemptResult, Faulted, Finished
 from farm.scheduler.plans import TaskGraph
 from farm.scheduler.queues import Attempt, Queues
 from farm.scheduler.results import task_results
-from farm.store.database import Now
-from farm.store.runs import RunState, get_run
+from farm.store import OPEN, Now, RunState, TaskRecord, TaskState, get_run, select_tasks
 from farm.store.schema import runs, tasks
-from farm.store.tasks import OPEN, TaskRecord, TaskState, select_tasks
-from farm.verdict.verdicts import Failure, Verdict
+from farm.verdict import Failure, Verdict
 
 MOST_FAULTS = 3
 _SECONDS_PER_FAULT = 1.0

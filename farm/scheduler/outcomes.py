@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from farm.plan.tasks import TaskResult
+from farm.plan import TaskResult
 
 
 class Finished(Struct, frozen=True, tag=True):

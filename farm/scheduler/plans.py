@@ -4,9 +4,8 @@ import functools
 from collections import defaultdict
 
 from farm.artifacts import Artifacts
-from farm.plan.records import Plan
-from farm.plan.tasks import Task
-from farm.store.runs import Run
+from farm.plan import Plan, Task
+from farm.store import Run
 
 
 class TaskGraph:

@@ -5,11 +5,8 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.database import Now
-from farm.store.runs import Run
+from farm.store import OPEN, Now, Run, TaskState, list_workers, select_tasks
 from farm.store.schema import tasks
-from farm.store.tasks import OPEN, TaskState, select_tasks
-from farm.store.workers import list_workers
 
 # The plan's estimates count for as much as this many seconds of measured work.
 _PRIOR_SECONDS = 5

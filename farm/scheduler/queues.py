@@ -6,8 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
-from farm.store.database import Database
-from farm.store.runs import Run
+from farm.store import Database, Run
 
 APPLICATION = "calyx-farm"
 WORKFLOW = "task"

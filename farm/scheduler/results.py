@@ -8,14 +8,21 @@ from msgspec.structs import replace
 
 from farm.artifacts import Workspace
 from farm.errors import FarmError, InfrastructureError
-from farm.plan.tasks import TaskResult
-from farm.store.baselines import judge_cycles
-from farm.store.database import Database, DatabaseError
-from farm.store.runs import Run, RunState, finish_run, get_run, load_result
+from farm.plan import TaskResult
+from farm.store import (
+    OPEN,
+    Database,
+    DatabaseError,
+    Run,
+    RunState,
+    TaskState,
+    finish_run,
+    get_run,
+    judge_cycles,
+    load_result,
+)
 from farm.store.schema import tasks
-from farm.store.tasks import OPEN, TaskState
-from farm.verdict.records import RunResult
-from farm.verdict.verdicts import Failure, Verdict, verdict_of, worst
+from farm.verdict import Failure, RunResult, Verdict, verdict_of, worst
 
 _DECODER: msgspec.json.Decoder[TaskResult] = msgspec.json.Decoder(TaskResult)
 
@@ -75,7 +82,7 @@ def failed_result(run: Run, error: FarmError) -> RunResult:
 
 def _judged(database: Database, workspace: Workspace, run: Run) -> RunResult:
     # Showing a finished run needs neither of these, and they are slow to import.
-    from farm.execute.verdicts import judge
+    from farm.execute import judge
     from farm.scheduler.plans import load_graph
 
     try:

@@ -4,13 +4,11 @@ import logging
 from contextlib import ExitStack, closing, suppress
 
 from farm.artifacts import Workspace
-from farm.execute.capacity import WorkerLimits
+from farm.execute import WorkerLimits
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.worker import Worker
-from farm.store.database import Database, DatabaseError, open_database
-from farm.store.runs import LIVE, select_runs
+from farm.store import LIVE, SHARED_QUEUE, Database, DatabaseError, open_database, select_runs
 from farm.store.schema import runs
-from farm.store.workers import SHARED_QUEUE
 
 _POLL_SECONDS = 1
 

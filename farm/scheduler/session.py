@@ -10,11 +10,8 @@ from typing import TYPE_CHECKING, Self
 
 from farm.artifacts import Workspace
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
-from farm.execute.build import pack_compiler
-from farm.execute.capacity import WorkerLimits
-from farm.plan.planner import make_plan
-from farm.plan.records import Plan
-from farm.plan.request import Request
+from farm.execute import WorkerLimits, pack_compiler
+from farm.plan import Plan, Request, make_plan
 from farm.scheduler.detached import reserve_queue, start_detached_worker
 from farm.scheduler.progress import Progress, measure_progress
 from farm.scheduler.results import current_result, failed_result
@@ -26,9 +23,10 @@ from farm.scheduler.submissions import (
     check_storable,
     run_columns,
 )
-from farm.store.database import DatabaseError, open_database
-from farm.store.runs import (
+from farm.store import (
     LIVE,
+    SHARED_QUEUE,
+    DatabaseError,
     Run,
     RunState,
     add_run,
@@ -36,12 +34,13 @@ from farm.store.runs import (
     finish_run,
     get_run,
     new_id,
+    open_database,
     select_runs,
+    served_queues,
 )
 from farm.store.schema import runs
-from farm.store.workers import SHARED_QUEUE, served_queues
-from farm.toolchain.calyx import Compiler
-from farm.verdict.records import RunResult
+from farm.toolchain import Compiler
+from farm.verdict import RunResult
 
 if TYPE_CHECKING:
     from farm.scheduler.coordinator import Coordinator

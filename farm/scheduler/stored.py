@@ -6,15 +6,13 @@ from contextlib import ExitStack, contextmanager
 from msgspec import structs
 
 from farm.artifacts import Artifacts, LostArtifactError, Workspace
-from farm.diagnose.cases import Case, case_of, failing_layers
+from farm.diagnose import Case, case_of, failing_layers
 from farm.errors import InfrastructureError, InputError
-from farm.execute.build import local_compiler
-from farm.execute.referencing import require_reference, run_reference
-from farm.plan.records import Plan
-from farm.reference.records import Reference
+from farm.execute import local_compiler, require_reference, run_reference
+from farm.plan import Plan
+from farm.reference import Reference
 from farm.scheduler.results import task_results
-from farm.store.database import Database
-from farm.store.runs import Run, find_run, finished_result
+from farm.store import Database, Run, find_run, finished_result
 
 
 @contextmanager

@@ -7,15 +7,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from farm.errors import InputError
-from farm.hashing import hash_fields
-from farm.plan.request import Request
-from farm.store.runs import new_id
+from farm.plan import Request, series_key
+from farm.store import new_id
 
 INTERACTIVE = 10
 BACKGROUND = 50
 LAST_PRIORITY = 100
-
-_OUTSIDE_SERIES = ("seed", "calyx", "calyx_flags", "runtime", "cache", "tolerance")
 
 
 class JobCell(Struct, frozen=True):
@@ -42,13 +39,7 @@ def run_columns(request: Request, job: JobCell | None) -> dict[str, Any]:
         "target": request.target,
         "schedule": request.schedule,
         "seed": str(request.seed),
-        "series": _series(request),
+        "series": series_key(request),
         "compiler_flags": request.calyx_flags.strip(),
         **(structs.asdict(job) if job else {}),
     }
-
-
-def _series(request: Request) -> str:
-    """Fields at their default are left out, so that a new option starts no new series."""
-    fields = msgspec.to_builtins(request)
-    return hash_fields({name: fields[name] for name in fields if name not in _OUTSIDE_SERIES})

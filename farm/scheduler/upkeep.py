@@ -9,17 +9,24 @@ import sqlalchemy as sa
 from dbos import DBOS
 
 from farm.errors import InfrastructureError
-from farm.execute.capacity import WorkerLimits
+from farm.execute import WorkerLimits
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.outcomes import Faulted, Interrupted
 from farm.scheduler.queues import Attempt
 from farm.scheduler.results import conclude
-from farm.store.database import DatabaseError, Now
-from farm.store.runs import LIVE, select_runs
+from farm.store import (
+    LIVE,
+    OPEN,
+    SHARED_QUEUE,
+    DatabaseError,
+    Now,
+    WorkerRecord,
+    list_workers,
+    record_heartbeat,
+    select_runs,
+)
 from farm.store.schema import runs, tasks, workers
-from farm.store.tasks import OPEN
-from farm.store.workers import SHARED_QUEUE, WorkerRecord, list_workers, record_heartbeat
-from farm.toolchain.docker import sweep_containers
+from farm.toolchain import sweep_containers
 
 _BEATS_PER_TIMEOUT = 5
 _ROUND_SECONDS = 2

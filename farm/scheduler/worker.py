@@ -10,16 +10,14 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 from dbos import error as dbos_errors
 
 from farm.errors import FarmError, InfrastructureError
-from farm.execute.capacity import WorkerLimits, cores
+from farm.execute import WorkerLimits, cores
 from farm.scheduler.attempts import Attempts
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.outcomes import AttemptResult
 from farm.scheduler.queues import APPLICATION, VERSION, WORKFLOW, Attempt, queue_name
 from farm.scheduler.results import unexpected
 from farm.scheduler.upkeep import Upkeep
-from farm.store.database import DatabaseError
-from farm.store.runs import new_id
-from farm.store.workers import SHARED_QUEUE
+from farm.store import SHARED_QUEUE, DatabaseError, new_id
 
 Value = TypeVar("Value")
 

@@ -1,1 +1,5 @@
 """What the farm keeps: artifacts by content, and results in a database."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from farm.store.attachments import attach
 from farm.store.schema import attachments
-from farm.verdict.area import AreaReport
+from farm.verdict import AreaReport
 
 _KIND = "area"
 

@@ -5,9 +5,7 @@ import sqlalchemy as sa
 from farm.store.database import Now, upsert
 from farm.store.runs import Run
 from farm.store.schema import baselines, layers, runs
-from farm.verdict.baselines import apply_baselines, measured_layers
-from farm.verdict.records import RunResult
-from farm.verdict.verdicts import Verdict
+from farm.verdict import RunResult, Verdict, apply_baselines, measured_layers
 
 _RUNS_SEARCHED = 200
 

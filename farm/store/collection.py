@@ -17,7 +17,7 @@ from farm.holds import held
 from farm.store.database import Database
 from farm.store.runs import LIVE
 from farm.store.schema import attachments, job_runs, results, runs, tasks
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 
 _DIGEST = re.compile(r'"([0-9a-f]{40})"')
 _LOG = re.compile(r'"log":"([0-9a-f]{40})"')

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from farm.store.attachments import attachment
-from farm.verdict.diagnoses import BISECTION, BLAME, REDUCTION, Bisection, Blame, Reduction
+from farm.verdict import BISECTION, BLAME, REDUCTION, Bisection, Blame, Reduction
 
 
 def diagnosis_line(connection: sa.Connection, run_id: str) -> str:

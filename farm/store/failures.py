@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from farm.store.runs import Run
 from farm.store.schema import runs
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Verdict
+from farm.verdict import EXACT, Verdict
 
 UNREACHED = (Verdict.CANCELLED, Verdict.INCOMPLETE)
 """These say that a run was cut short, and nothing about what it checks."""

@@ -13,9 +13,7 @@ from msgspec import Struct
 from farm.store.areas import load_areas
 from farm.store.runs import Run, select_runs
 from farm.store.schema import baselines, layers, runs
-from farm.verdict.area import Area, AreaReport
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Verdict
+from farm.verdict import EXACT, Area, AreaReport, Verdict
 
 _SHOWN_FOR_EACH_RUN = ("--seed", "--calyx", "--calyx-flags", "--runtime", "--tolerance")
 _RECORDED = runs.c.verdict.is_not(None)

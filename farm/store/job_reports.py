@@ -9,8 +9,7 @@ from farm.store.history import baseline_totals, series_label
 from farm.store.job_runs import JobState, StepResult, select_job_runs, tally
 from farm.store.runs import Run, RunState, get_run, load_result, select_runs
 from farm.store.schema import job_runs, runs
-from farm.verdict.records import RunResult
-from farm.verdict.verdicts import Verdict
+from farm.verdict import RunResult, Verdict
 
 
 class CellReport(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from farm.errors import InputError
 from farm.store.database import Now, upsert
 from farm.store.runs import new_id
 from farm.store.schema import job_runs, runs
-from farm.verdict.verdicts import Verdict, worst
+from farm.verdict import Verdict, worst
 
 ABANDONED = job_runs.c.finished.is_(None) & (job_runs.c.expires < Now())
 _IDS_PER_QUERY = 5000

@@ -14,8 +14,7 @@ from farm.store.runs import LIVE, Run, select_runs
 from farm.store.schema import baselines, job_runs, layers, runs, tasks
 from farm.store.tasks import OPEN, TaskState
 from farm.store.workers import WorkerRecord, list_workers
-from farm.verdict.area import Area
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Area, Verdict
 
 # These say nothing about the hardware, so they must not clear an earlier finding.
 _INCONCLUSIVE = (Verdict.INFRASTRUCTURE, Verdict.CANCELLED, Verdict.INCOMPLETE)

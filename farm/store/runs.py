@@ -10,9 +10,7 @@ import sqlalchemy as sa
 from farm.errors import InputError
 from farm.store.database import Now
 from farm.store.schema import layers, results, runs
-from farm.verdict.records import RunResult
-from farm.verdict.signatures import signature_of
-from farm.verdict.verdicts import Verdict
+from farm.verdict import RunResult, Verdict, signature_of
 
 
 class RunState(StrEnum):

@@ -12,8 +12,7 @@ from farm.errors import BuildError, InfrastructureError
 from farm.hashing import hash_fields
 from farm.targets.cocotb.bench import TOP, bench_sources
 from farm.targets.hexfiles import read_hex, write_hex
-from farm.toolchain.runtime import Command, Runtime
-from farm.toolchain.verilator import require_success
+from farm.toolchain import Command, Runtime, require_success
 
 MOST_CYCLES = 10_000
 """Beyond this, Icarus takes longer to run than Verilator takes to build."""

@@ -4,12 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-from farm.diagnose.cases import case_of
+from farm.diagnose import case_of
+from farm.execute import load_reference
 from farm.execute.executor import check
-from farm.execute.runner import load_reference
-from farm.graph.builder import GraphBuilder
-from farm.models.model import Model
-from farm.plan.request import Request
+from farm.graph import GraphBuilder
+from farm.models import Model
+from farm.plan import Request
 
 IMPORTS = """import "primitives/core.futil";
 import "primitives/memories/comb.futil";

@@ -4,15 +4,14 @@ from contextlib import closing
 
 import pytest
 
-from farm.diagnose.reduction.files import copy_artifacts
+from farm.diagnose import copy_artifacts
 from farm.errors import InputError
 from farm.execute.executor import check
 from farm.jobs.automatic import diagnose_runs
-from farm.plan.request import Request
-from farm.scheduler.stored import stored_case
-from farm.store.attachments import attachment
-from farm.store.database import open_database
-from farm.verdict.diagnoses import BLAME, REDUCTION, Blame, Reduction
+from farm.plan import Request
+from farm.scheduler import stored_case
+from farm.store import attachment, open_database
+from farm.verdict import BLAME, REDUCTION, Blame, Reduction
 from tests.diagnose.planted import ADD_ONE, THREE_READERS, write_snapshot
 from tests.support import farm
 

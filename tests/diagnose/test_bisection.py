@@ -4,10 +4,9 @@ from functools import partial
 
 import pytest
 
-from farm.diagnose.bisection import bisect_case
-from farm.diagnose.running import Prober
+from farm.diagnose import Prober, bisect_case
 from farm.errors import InputError
-from farm.toolchain.revisions import Repository
+from farm.toolchain import Repository
 from tests.diagnose.planted import ADD_ONE, failing_case, wrapper, write_snapshot
 from tests.support import farm
 

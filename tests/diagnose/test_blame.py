@@ -3,12 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from farm.calyx.passes import FlagChange, Flags, discover_passes
-from farm.diagnose.blame.search import blame_case
-from farm.diagnose.running import Prober
-from farm.graph.builder import GraphBuilder
-from farm.models.graph_file import save_graph
-from farm.models.model import Model
+from farm.calyx import FlagChange, Flags, discover_passes
+from farm.diagnose import Prober, blame_case
+from farm.graph import GraphBuilder
+from farm.models import Model, save_graph
 from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,

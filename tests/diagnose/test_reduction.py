@@ -3,17 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from farm.calyx.source import parse_source
-from farm.diagnose.minimization import minimize
+from farm.calyx import parse_source
+from farm.diagnose import Prober, copy_artifacts, minimize, reduce_case, reduce_model
 from farm.diagnose.reduction import graphs
-from farm.diagnose.reduction.files import copy_artifacts
-from farm.diagnose.reduction.reducer import reduce_case, reduce_model
-from farm.diagnose.running import Prober
 from farm.execute.executor import check
-from farm.graph.builder import GraphBuilder
-from farm.models.model import Model
-from farm.models.zoo import ZOO
-from farm.plan.request import Request
+from farm.graph import GraphBuilder
+from farm.models import ZOO, Model
+from farm.plan import Request
 from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,

@@ -1,9 +1,7 @@
 from msgspec import structs
 
-from farm.calyx.compilation import compile_program, parse_flags
-from farm.calyx.stepper import Stepper, open_calyx
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
+from farm.calyx import Stepper, compile_program, open_calyx, parse_flags
+from farm.plan import Request, make_plan
 from tests.diagnose.planted import write_snapshot
 
 # It imports a component and Verilog of its own, and `tdcc` gives each thread its own group.

@@ -4,10 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from farm.graph.builder import GraphBuilder
+from farm.graph import GraphBuilder
+from farm.models import Model
 from farm.models.layers import Layers
-from farm.models.model import Model
-from farm.plan.request import Request
+from farm.plan import Request
 
 
 def request(model="small", **options):

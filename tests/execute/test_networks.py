@@ -5,14 +5,13 @@ import json
 import numpy as np
 import pytest
 
+from farm.execute import load_reference, run_reference
 from farm.execute.executor import check
-from farm.execute.referencing import run_reference
-from farm.execute.runner import load_reference
-from farm.graph.builder import GraphBuilder
+from farm.graph import GraphBuilder
+from farm.models import Model
 from farm.models.layers import Layers
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.toolchain.runtime import Command
+from farm.plan import make_plan
+from farm.toolchain import Command
 from tests.execute.helpers import by_name, conv_and_pool, request
 from tests.support import farm
 

@@ -5,11 +5,12 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from farm.calyx.program import read_futil
+from farm.calyx import read_futil
 from farm.cli.inspect import inspect
 from farm.errors import InputError
-from farm.execute.executor import check, run_plan
-from farm.plan.planner import make_plan
+from farm.execute import run_plan
+from farm.execute.executor import check
+from farm.plan import make_plan
 from tests.execute.helpers import by_name, conv_and_pool, request
 
 # out[row][column] = x[row][column] * scale[column], through a component in another file.

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from farm.errors import InputError
-from farm.execute.outputs import check_outputs_path
-from farm.graph.builder import GraphBuilder
-from farm.models.model import Model
-from farm.plan.planner import make_plan
+from farm.execute import check_outputs_path
+from farm.graph import GraphBuilder
+from farm.models import Model
+from farm.plan import make_plan
 from tests.execute.helpers import conv_and_pool, request
 
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from farm.execute import judge, load_reference
 from farm.execute.executor import check
-from farm.execute.runner import load_reference
-from farm.execute.verdicts import judge
-from farm.plan.planner import make_plan
+from farm.plan import make_plan
 from tests.diagnose.planted import with_faulty_primitive
 from tests.execute.helpers import by_name, conv_and_pool, request
 

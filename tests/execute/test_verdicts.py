@@ -11,12 +11,12 @@ import pytest
 from msgspec import structs
 from rich.console import Console
 
+from farm.execute import judge
 from farm.execute.executor import check
-from farm.execute.verdicts import judge
-from farm.graph.builder import GraphBuilder
-from farm.models.model import Model
-from farm.report.terminal import print_run
-from farm.verdict.verdicts import Failure, Verdict
+from farm.graph import GraphBuilder
+from farm.models import Model
+from farm.report import print_run
+from farm.verdict import Failure, Verdict
 from tests.execute.helpers import (
     by_name,
     conv_and_pool,

@@ -13,12 +13,10 @@ from farm.explore.campaign import Campaign
 from farm.explore.networks import RandomNetwork
 from farm.explore.recipes import Recipe, Step
 from farm.explore.trials import NetworkRunner
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.plan.tasks import ReferenceResult
-from farm.reference.client import TvmProcess
-from farm.toolchain.calyx import resolve_compiler
-from farm.verdict.verdicts import Verdict
+from farm.plan import ReferenceResult, Request, make_plan
+from farm.reference import TvmProcess
+from farm.toolchain import resolve_compiler
+from farm.verdict import Verdict
 from tests.diagnose.planted import with_faulty_primitive, wrapper
 from tests.support import farm
 

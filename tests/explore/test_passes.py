@@ -3,22 +3,21 @@ import json
 import numpy as np
 import pytest
 
-from farm.calyx.passes import discover_passes, parse_pass_help
+from farm.calyx import discover_passes
+from farm.calyx.passes import parse_pass_help
 from farm.calyx.traces import detect_calyx_features
 from farm.declarations import CALYX_PASSES, RELAX_PASSES, PassDeclaration
 from farm.errors import InputError, UnsupportedError
 from farm.explore import columns as calyx_column
+from farm.explore import run_matrix
 from farm.explore.known_faults import explain_message
-from farm.explore.matrix import run_matrix
 from farm.explore.settings import all_settings, pipeline_flags, skipped_settings
 from farm.explore.stored import changing_passes
-from farm.graph.builder import GraphBuilder
-from farm.models.graph_file import save_graph
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.reference.client import TvmProcess
-from farm.verdict.verdicts import Verdict
+from farm.graph import GraphBuilder
+from farm.models import Model, save_graph
+from farm.plan import Request, make_plan
+from farm.reference import TvmProcess
+from farm.verdict import Verdict
 from tests.diagnose.planted import ADD_ONE, THREE_READERS, wrapper, write_snapshot
 from tests.support import farm
 

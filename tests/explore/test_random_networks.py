@@ -14,13 +14,11 @@ from farm.explore.recipes import (
     restructure,
 )
 from farm.explore.sketch import USABLE_OPS
-from farm.graph.builder import GraphBuilder, rebuild
-from farm.graph.dtypes import parse_dtype
-from farm.graph.features import FEATURES, detect_features
-from farm.models.graph_file import read_graph, save_graph
-from farm.numerics.conversion import to_raw
-from farm.numerics.quantization import quantize
-from farm.plan.request import Request
+from farm.graph import FEATURES, GraphBuilder, detect_features, parse_dtype, rebuild
+from farm.models import save_graph
+from farm.models.graph_file import read_graph
+from farm.numerics import quantize, to_raw
+from farm.plan import Request
 
 SETTINGS = ["-d a", "-d b", "-x c:d=1", "-x c:d=2"]
 

@@ -14,13 +14,10 @@ from farm.artifacts import Workspace
 from farm.cli.main import farm
 from farm.design import Design, Memory, Stimulus
 from farm.errors import UnsupportedError
-from farm.fpga.kinds import KINDS
-from farm.fpga.wrapper import design_identity
-from farm.plan.planner import make_plan
-from farm.plan.records import ConfigWords
-from farm.plan.request import Request
+from farm.fpga import KINDS, design_identity
+from farm.plan import ConfigWords, Request, make_plan
+from farm.targets import Board
 from farm.targets.board.command import command_job
-from farm.targets.board.config import Board
 from farm.targets.board.jobs import Work
 
 

@@ -2,9 +2,8 @@ import msgspec
 import pytest
 
 from farm.errors import InputError
-from farm.graph.builder import GraphBuilder, rebuild
-from farm.graph.graph import Graph
-from farm.models.zoo import ZOO
+from farm.graph import Graph, GraphBuilder, rebuild
+from farm.models import ZOO
 
 
 @pytest.mark.parametrize(

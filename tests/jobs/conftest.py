@@ -3,10 +3,9 @@ from contextlib import closing
 import pytest
 
 from farm.artifacts import Workspace
-from farm.scheduler import attempts, dispatch, upkeep
+from farm.scheduler import Session, attempts, dispatch, upkeep
 from farm.scheduler import session as sessions
-from farm.scheduler.session import Session
-from farm.store.database import open_database
+from farm.store import open_database
 from tests.postgres import shared_server
 from tests.scheduler.synthetic import Pipeline
 

@@ -7,8 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from farm.cli.main import farm
-from farm.store.job_reports import job_report
-from farm.store.job_runs import select_job_runs
+from farm.store import job_report, select_job_runs
 
 on_both_databases = pytest.mark.parametrize("home", ["sqlite", "postgresql"], indirect=True)
 

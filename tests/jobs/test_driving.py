@@ -7,14 +7,14 @@ import pytest
 from msgspec.structs import replace
 
 from farm.errors import InputError
+from farm.jobs import read_job, run_job
 from farm.jobs.claims import ClaimLostError, start_job, take_over
-from farm.jobs.driver import Driver, run_job
-from farm.jobs.reader import read_job
+from farm.jobs.driver import Driver
 from farm.scheduler import session as sessions
-from farm.store.job_runs import StepResult, job_times
-from farm.store.runs import select_runs
+from farm.store import StepResult, select_runs
+from farm.store.job_runs import job_times
 from farm.store.schema import job_runs
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 from tests.jobs.helpers import (
     command,
     on_both_databases,

@@ -1,12 +1,8 @@
 import pytest
 
-from farm.store.failures import failure_groups
-from farm.store.job_runs import add_job_run
-from farm.store.runs import select_runs
+from farm.store import add_job_run, failure_groups, select_runs
 from farm.store.schema import runs
-from farm.verdict.records import RunResult
-from farm.verdict.signatures import signature_of
-from farm.verdict.verdicts import Verdict
+from farm.verdict import RunResult, Verdict, signature_of
 from tests.jobs.helpers import on_both_databases
 from tests.store.records import finished_run, layer
 

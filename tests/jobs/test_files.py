@@ -5,11 +5,8 @@ import msgspec
 import pytest
 
 from farm.errors import InputError
-from farm.jobs.catalog import find_job, load_jobs
-from farm.jobs.job import Job
-from farm.jobs.reader import read_job
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
+from farm.jobs import Job, find_job, load_jobs, read_job
+from farm.plan import Request, make_plan
 from tests.jobs.helpers import command, document, write_job
 
 MATRIX = '[[matrix]]\nmodel = "mlp"\n'

@@ -2,9 +2,8 @@ import msgspec
 import pytest
 
 from farm.errors import InputError
-from farm.store.areas import save_area
-from farm.verdict.area import Area, AreaReport, KernelArea
-from farm.verdict.verdicts import Verdict
+from farm.store import save_area
+from farm.verdict import Area, AreaReport, KernelArea, Verdict
 from tests.jobs.helpers import command, document, on_both_databases
 from tests.store.records import finished_run, layer, queued_run
 

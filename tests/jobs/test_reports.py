@@ -3,11 +3,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from farm.report.junit import junit_xml
-from farm.report.markdown import markdown_summary
-from farm.store.job_reports import run_report
-from farm.store.job_runs import JobProgress, StepResult, add_job_run, finish_job_run
-from farm.verdict.verdicts import Verdict
+from farm.report import junit_xml, markdown_summary
+from farm.store import JobProgress, StepResult, add_job_run, finish_job_run, run_report
+from farm.verdict import Verdict
 from tests.jobs.helpers import command, report_of
 from tests.store.records import finished_run, layer, queued_run
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from farm.errors import BuildError, InfrastructureError, InputError
-from farm.toolchain.install import installation_lock
-from farm.toolchain.revisions import Repository
+from farm.toolchain import Repository, installation_lock
 from tests.jobs.helpers import GitRepository, document
 
 SCRIPT = '#!/bin/sh\necho "Calyx compiler version $(cat "$(dirname "$0")/../version")"\n'

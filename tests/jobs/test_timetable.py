@@ -3,10 +3,9 @@ import time
 
 import pytest
 
+from farm.jobs import Timetable, read_job
 from farm.jobs.claims import start_job
-from farm.jobs.reader import read_job
-from farm.jobs.timetable import Timetable
-from farm.scheduler.session import Session
+from farm.scheduler import Session
 from farm.store.schema import job_runs
 from tests.jobs.helpers import document, on_both_databases, report_of, stored_job_runs, write_job
 from tests.toolchain.helpers import wait_until

@@ -5,9 +5,8 @@ import random
 import numpy as np
 
 from farm.errors import InputError
-from farm.graph.builder import GraphBuilder
-from farm.graph.dtypes import parse_dtype
-from farm.models.model import Model
+from farm.graph import GraphBuilder, parse_dtype
+from farm.models import Model
 
 
 class Cases:

@@ -7,12 +7,11 @@ import os
 
 import pytest
 
-from farm.execute.executor import check, run_plan
-from farm.graph.ops import OPS
-from farm.lowering.tiling import TileLimits
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.plan.targets import Profile
+from farm.execute import run_plan
+from farm.execute.executor import check
+from farm.graph import OPS
+from farm.lowering import TileLimits
+from farm.plan import Profile, Request, make_plan
 from tests.lowering.cases import RECIPES, Cases
 
 SEED = int(os.environ.get("FARM_TEST_SEED", "0"))

@@ -6,9 +6,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from farm.errors import InputError
+from farm.models import load_model, to_onnx
 from farm.models.feeds import Feed
-from farm.models.loading import load_model
-from farm.models.onnx.writer import to_onnx
 from farm.models.relay.reader import translate_relay
 from farm.reference.onnx_runtime import run_onnx
 

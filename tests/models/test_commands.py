@@ -7,13 +7,10 @@ from click.testing import CliRunner
 
 from farm.cli.main import farm
 from farm.errors import InputError
-from farm.graph.features import FEATURES, detect_features
-from farm.graph.ops import OPS
-from farm.models.loading import load_model
-from farm.models.model import Model
+from farm.graph import FEATURES, OPS, detect_features
+from farm.models import ZOO, Model, load_model
 from farm.models.onnx import writer
-from farm.models.zoo import ZOO
-from farm.numerics.generation import generate, source_roles
+from farm.numerics import generate, source_roles
 from tests.models.helpers import evaluate, noise, refusal, relay, saved
 from tests.models.test_onnx import classifier
 from tests.support import farm as real_farm

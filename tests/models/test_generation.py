@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from farm.graph.dtypes import parse_dtype
-from farm.graph.graph import Tensor
-from farm.numerics.conversion import to_raw
-from farm.numerics.generation import generate
+from farm.graph import Tensor, parse_dtype
+from farm.numerics import generate, to_raw
 
 
 def test_data_depends_on_the_seed_and_the_name():

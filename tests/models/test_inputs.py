@@ -7,7 +7,7 @@ import pytest
 from onnx import numpy_helper
 from PIL import Image
 
-from farm.models.loading import load_model
+from farm.models import load_model
 from tests.models.helpers import noise, refusal
 
 PROGRAM = """fn (%x: Tensor[(2, 3), int8], %w: Tensor[(4, 3), int8], %spare: int8) {

@@ -8,13 +8,12 @@ from onnx.helper import make_node
 
 from farm.errors import InputError
 from farm.execute.executor import check
-from farm.graph.builder import rebuild
-from farm.graph.dtypes import parse_dtype
+from farm.graph import parse_dtype, rebuild
+from farm.models import load_model
 from farm.models.feeds import Feed
-from farm.models.loading import load_model
 from farm.models.onnx.reader import read_onnx
-from farm.numerics.quantization import quantize
-from farm.plan.request import Request
+from farm.numerics import quantize
+from farm.plan import Request
 from farm.reference.onnx_runtime import run_onnx
 from tests.models.helpers import evaluate, noise, onnx_model, refusal, saved
 

@@ -11,13 +11,13 @@ from msgspec import structs
 
 from farm.errors import InputError
 from farm.execute.executor import check
-from farm.graph.graph import Graph
+from farm.graph import Graph
+from farm.models import Model
 from farm.models.binding import bind
 from farm.models.feeds import Feed
-from farm.models.model import Model
 from farm.models.onnx.operators import OPERATORS
 from farm.models.onnx.reader import translate_onnx
-from farm.plan.request import Request
+from farm.plan import Request
 from tests.models.helpers import evaluate
 
 

@@ -3,8 +3,7 @@
 import textwrap
 from pathlib import Path
 
-from farm.graph.dtypes import FLOAT_MAX
-from farm.graph.ops import OPS
+from farm.graph import FLOAT_MAX, OPS
 from farm.models.onnx import folding
 from farm.models.onnx import operators as onnx_operators
 from farm.models.relay import operators as relay_operators

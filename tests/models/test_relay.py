@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from farm.errors import InputError, UnsupportedError
-from farm.models.loading import load_model
+from farm.models import load_model
 from farm.models.relay.reader import MAX_PROGRAM_BYTES
 from tests.models.helpers import evaluate, noise, relay
 from tests.support import outside_data

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from farm.errors import InputError
-from farm.graph.builder import GraphBuilder, rebuild
+from farm.graph import GraphBuilder, rebuild
 from tests.models.helpers import relay
 from tests.models.test_relay import FORMS
 from tests.models.test_relay_operators import CASES, SIGNATURE

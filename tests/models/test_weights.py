@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from farm.models.loading import load_model
+from farm.models import ZOO, load_model
 from farm.models.model import Preprocessing
-from farm.models.zoo import ZOO
 from tests.models.helpers import noise, refusal
 from tests.support import FARM
 

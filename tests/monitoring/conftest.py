@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from farm.artifacts import Workspace
-from farm.report.web.app import create_app
-from farm.store.database import open_database
+from farm.report import create_app
+from farm.store import open_database
 from tests.postgres import shared_server
 
 

@@ -3,18 +3,21 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from farm.plan.request import Request
-from farm.report.metrics.export import export_metrics
-from farm.report.standing import Schedules
-from farm.scheduler.submissions import JobCell, run_columns
-from farm.store.areas import save_area
-from farm.store.baselines import judge_cycles
-from farm.store.board_health import BoardHealthStore
-from farm.store.job_runs import JobProgress, add_job_run, finish_job_run
-from farm.store.runs import add_run, finish_run, get_run
-from farm.verdict.area import Area, AreaReport, KernelArea
-from farm.verdict.records import RunResult
-from farm.verdict.verdicts import Verdict, worst
+from farm.plan import Request
+from farm.report import Schedules, export_metrics
+from farm.scheduler import JobCell, run_columns
+from farm.store import (
+    BoardHealthStore,
+    JobProgress,
+    add_job_run,
+    add_run,
+    finish_job_run,
+    finish_run,
+    get_run,
+    judge_cycles,
+    save_area,
+)
+from farm.verdict import Area, AreaReport, KernelArea, RunResult, Verdict, worst
 from tests.store.records import layer
 
 on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)

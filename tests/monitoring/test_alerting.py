@@ -8,12 +8,10 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from farm.graph.builder import GraphBuilder
-from farm.models.graph_file import save_graph
-from farm.models.model import Model
-from farm.scheduler.submissions import JobCell
-from farm.store.database import open_database
-from farm.store.job_runs import add_job_run, finish_job_run
+from farm.graph import GraphBuilder
+from farm.models import Model, save_graph
+from farm.scheduler import JobCell
+from farm.store import add_job_run, finish_job_run, open_database
 from tests.monitoring import servers
 from tests.monitoring.stored import quarantine, store_area, store_job, store_run
 from tests.store.records import layer

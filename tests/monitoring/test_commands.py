@@ -10,12 +10,10 @@ from click.testing import CliRunner
 
 from farm.cli.main import farm
 from farm.errors import InfrastructureError, InputError
-from farm.plan.request import Request
-from farm.report.web.access import read_token
-from farm.report.web.app import create_app
-from farm.report.web.server import listen
-from farm.scheduler.submissions import JobCell
-from farm.store.job_runs import add_job_run
+from farm.plan import Request
+from farm.report import create_app, listen, read_token
+from farm.scheduler import JobCell
+from farm.store import add_job_run
 from tests.monitoring.servers import farm_server, fetch, promtool
 from tests.monitoring.stored import store_job, store_run
 from tests.store.records import layer

@@ -2,14 +2,18 @@ import time
 
 import pytest
 
-from farm.plan.request import Request
+from farm.plan import Request
+from farm.report import read_schedules
 from farm.report.metrics import export
-from farm.report.standing import read_schedules
-from farm.store import overview, schema
-from farm.store.baselines import accept_baselines
-from farm.store.job_runs import StepResult
-from farm.store.workers import SHARED_QUEUE, record_heartbeat
-from farm.verdict.verdicts import Verdict
+from farm.store import (
+    SHARED_QUEUE,
+    StepResult,
+    accept_baselines,
+    overview,
+    record_heartbeat,
+    schema,
+)
+from farm.verdict import Verdict
 from tests.monitoring.servers import promtool
 from tests.monitoring.stored import (
     Scrape,

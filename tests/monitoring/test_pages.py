@@ -5,19 +5,13 @@ from html.parser import HTMLParser
 
 import pytest
 
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
+from farm.plan import Request, make_plan
+from farm.report import job_page, run_page
 from farm.report.web import charts, wording
-from farm.report.web.job_pages import job_page
-from farm.report.web.run_page import run_page
+from farm.scheduler import JobCell, run_columns
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.submissions import JobCell, run_columns
-from farm.store.attachments import attach
-from farm.store.job_runs import JobProgress, StepResult, add_job_run, finish_job_run
-from farm.store.runs import get_run
-from farm.verdict import diagnoses
-from farm.verdict.records import Difference, DifferenceMap
-from farm.verdict.verdicts import Verdict
+from farm.store import JobProgress, StepResult, add_job_run, attach, finish_job_run, get_run
+from farm.verdict import Difference, DifferenceMap, Verdict, diagnoses
 from tests.monitoring.stored import on_both_databases, quarantine, store_area, store_job, store_run
 from tests.store.records import layer, queued_run
 

@@ -5,10 +5,9 @@ import pytest
 
 from farm.design import from_image, to_image
 from farm.execute.executor import check
-from farm.graph.builder import GraphBuilder
-from farm.graph.dtypes import parse_dtype
-from farm.models.model import Model
-from farm.numerics.conversion import to_raw
+from farm.graph import GraphBuilder, parse_dtype
+from farm.models import Model
+from farm.numerics import to_raw
 from tests.execute.helpers import request
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from farm.graph.builder import GraphBuilder
+from farm.graph import GraphBuilder
 from farm.reference.floats import run_float
 
 

@@ -3,12 +3,9 @@ import shutil
 import pytest
 
 from farm.artifacts import Workspace
+from farm.execute import run_task
 from farm.execute.executor import check
-from farm.execute.runner import run_task
-from farm.plan.planner import make_plan
-from farm.plan.records import REFERENCE_TASK
-from farm.plan.request import Request
-from farm.plan.tasks import BuildResult
+from farm.plan import REFERENCE_TASK, BuildResult, Request, make_plan
 from tests.scheduler.processes import HeldCompiler, Lab
 
 

@@ -6,10 +6,9 @@ import shlex
 import subprocess
 from contextlib import ExitStack, closing
 
-from farm.store.database import Database, open_database, postgresql_url
-from farm.store.runs import find_run, load_result
+from farm.store import Database, find_run, load_result, open_database, select_tasks
+from farm.store.database import postgresql_url
 from farm.store.schema import tasks
-from farm.store.tasks import select_tasks
 from tests.support import FARM, farm
 from tests.toolchain.helpers import wait_until
 

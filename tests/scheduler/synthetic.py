@@ -3,11 +3,9 @@
 import threading
 from collections import defaultdict
 
-from farm.calyx.program import Program
-from farm.plan.records import Plan, PlannedLayer, Tile
-from farm.plan.tasks import BuildResult, SimulationResult, Task
-from farm.toolchain.calyx import Compiler
-from farm.toolchain.cancellation import raise_if_cancelled
+from farm.calyx import Program
+from farm.plan import BuildResult, Plan, PlannedLayer, SimulationResult, Task, Tile
+from farm.toolchain import Compiler, raise_if_cancelled
 
 BUILT = BuildResult(verilog="", binary="", key="", seconds=0, reused=False)
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 import pytest
 
 from farm.errors import CancelledError, InputError
-from farm.execute.capacity import WorkerLimits, cores, parse_duration, parse_size
+from farm.execute import WorkerLimits, cores, parse_duration, parse_size
 from farm.scheduler.admission import Admission
-from farm.toolchain.cancellation import cancel_scope
+from farm.toolchain import cancel_scope
 from tests.toolchain.helpers import wait_until
 
 

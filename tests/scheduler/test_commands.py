@@ -12,10 +12,10 @@ from click.testing import CliRunner
 from farm.artifacts import Artifacts
 from farm.cli.main import farm
 from farm.errors import InputError
-from farm.plan.tasks import BuildResult
+from farm.plan import BuildResult
+from farm.store import list_workers
 from farm.store.schema import tasks
-from farm.store.workers import list_workers
-from farm.verdict.verdicts import Failure, Verdict
+from farm.verdict import Failure, Verdict
 from tests.postgres import shared_server
 from tests.scheduler.processes import Lab, findings
 from tests.store.records import finished_run, layer, queued_run

@@ -6,11 +6,11 @@ import sys
 from contextlib import closing
 
 from farm.artifacts import Artifacts
-from farm.plan.tasks import BuildResult
-from farm.store.workers import list_workers
+from farm.plan import BuildResult
+from farm.store import list_workers
+from farm.toolchain import tools_folder
 from farm.toolchain.engine import connect
 from farm.toolchain.image import image_tag
-from farm.toolchain.install import tools_folder
 from tests.postgres import Postgres
 from tests.scheduler.processes import Lab, findings
 from tests.store.test_artifacts import damage

@@ -5,20 +5,18 @@ from dbos import _queue
 
 from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import InfrastructureError, InputError
-from farm.execute.capacity import WorkerLimits
-from farm.plan.request import Request
-from farm.scheduler import attempts, dispatch, upkeep
+from farm.execute import WorkerLimits
+from farm.plan import Request
+from farm.scheduler import Session, attempts, dispatch, upkeep
 from farm.scheduler import session as sessions
 from farm.scheduler.coordinator import Coordinator
 from farm.scheduler.outcomes import Finished
 from farm.scheduler.queues import Attempt
-from farm.scheduler.session import BACKGROUND, JobCell, Session
+from farm.scheduler.session import BACKGROUND, JobCell
 from farm.scheduler.worker import Worker
-from farm.store.database import Now
-from farm.store.runs import get_run
+from farm.store import Now, get_run, select_tasks
 from farm.store.schema import job_runs, tasks
-from farm.store.tasks import select_tasks
-from farm.verdict.verdicts import Failure, Verdict
+from farm.verdict import Failure, Verdict
 from tests.postgres import shared_server
 from tests.scheduler.synthetic import Pipeline, simulated
 from tests.toolchain.helpers import wait_until

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from farm.store.database import open_database
+from farm.store import open_database
 from tests.postgres import shared_server
 
 

@@ -2,10 +2,8 @@
 
 import msgspec
 
-from farm.store.baselines import judge_cycles
-from farm.store.runs import add_run, finish_run, get_run
-from farm.verdict.records import LayerResult, RunResult
-from farm.verdict.verdicts import Verdict, worst
+from farm.store import add_run, finish_run, get_run, judge_cycles
+from farm.verdict import LayerResult, RunResult, Verdict, worst
 
 
 def layer(name, cycles, verdict=Verdict.PASS, **fields):

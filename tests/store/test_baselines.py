@@ -1,7 +1,7 @@
 import pytest
 
-from farm.store.baselines import accept_baselines
-from farm.verdict.verdicts import Verdict
+from farm.store import accept_baselines
+from farm.verdict import Verdict
 from tests.store.records import finished_run, layer
 
 

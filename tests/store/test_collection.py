@@ -4,12 +4,17 @@ import time
 import pytest
 
 from farm.artifacts import Artifacts
-from farm.store.attachments import attach
-from farm.store.collection import collect_garbage
-from farm.store.job_runs import JobProgress, StepResult, add_job_run, finish_job_run
-from farm.store.runs import load_result
+from farm.store import (
+    JobProgress,
+    StepResult,
+    add_job_run,
+    attach,
+    collect_garbage,
+    finish_job_run,
+    load_result,
+)
 from farm.store.schema import tasks
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 from tests.store.records import finished_run, layer, queued_run
 
 

@@ -8,11 +8,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from farm.errors import InfrastructureError, InputError
-from farm.store import schema
-from farm.store.attachments import attach, attachment
-from farm.store.database import Database, Now, open_database
+from farm.store import (
+    Database,
+    Now,
+    attach,
+    attachment,
+    find_run,
+    get_run,
+    load_result,
+    open_database,
+    schema,
+)
 from farm.store.migrations import upgrade
-from farm.store.runs import find_run, get_run, load_result
 from tests.store.records import finished_run, layer, queued_run
 
 

@@ -14,10 +14,11 @@ import pytest
 import sqlalchemy as sa
 
 from farm.artifacts import Workspace
-from farm.jobs.job import Job
-from farm.plan.request import Request
-from farm.scheduler.submissions import run_columns
-from farm.store.database import open_database, postgresql_url
+from farm.jobs import Job
+from farm.plan import Request
+from farm.scheduler import run_columns
+from farm.store import open_database
+from farm.store.database import postgresql_url
 from farm.store.migrations import upgrade
 from farm.store.schema import job_runs
 from tests.jobs.helpers import command, document

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from farm.design import Design, Memory, Stimulus, poison, to_image
-from farm.toolchain.calyx import run_calyx
+from farm.toolchain import run_calyx
 
 _SOURCE = """
 import "primitives/core.futil";

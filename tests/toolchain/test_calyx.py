@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from farm.errors import BuildError, InfrastructureError, InputError
-from farm.toolchain.calyx import resolve_compiler, run_calyx
+from farm.toolchain import resolve_compiler, run_calyx
 from tests.toolchain.helpers import COUNTER, script
 
 

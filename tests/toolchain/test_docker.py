@@ -8,12 +8,10 @@ from contextlib import closing, contextmanager
 import pytest
 
 from farm.errors import InfrastructureError
-from farm.toolchain.cancellation import cancel_scope
-from farm.toolchain.docker import HOST_LABEL, OWNER_LABEL, PROCESS_LABEL, sweep_containers
+from farm.toolchain import Command, cancel_scope, open_runtime, sweep_containers
+from farm.toolchain.docker import HOST_LABEL, OWNER_LABEL, PROCESS_LABEL
 from farm.toolchain.engine import connect
 from farm.toolchain.image import image_tag
-from farm.toolchain.runtime import Command
-from farm.toolchain.runtimes import open_runtime
 from tests.toolchain.helpers import wait_until
 
 LOOK_AROUND = """

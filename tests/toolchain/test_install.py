@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from farm.errors import InfrastructureError
-from farm.toolchain.install import Receipt, ensure_installed, read_specs, tools_folder
-from farm.toolchain.plain_paths import plain_path
+from farm.toolchain import Receipt, ensure_installed, plain_path, tools_folder
+from farm.toolchain.install import read_specs
 from tests.support import ROOT, farm
 
 RECEIPT = Receipt("identity", {"tool": "1"})

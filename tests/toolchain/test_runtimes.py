@@ -9,11 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from farm.errors import CancelledError, InfrastructureError, InputError
-from farm.toolchain.calyx import run_calyx
-from farm.toolchain.cancellation import cancel_scope
+from farm.toolchain import Command, cancel_scope, open_runtime, run_calyx
 from farm.toolchain.limits import LOG_BYTES
-from farm.toolchain.runtime import Command
-from farm.toolchain.runtimes import open_runtime
 from tests.toolchain.helpers import COUNTER, processes_in, wait_until
 
 FAMILY = ["sh", "-c", "sleep 600 & touch started; sleep 600"]

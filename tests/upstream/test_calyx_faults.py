@@ -9,10 +9,10 @@ import pytest
 from farm.errors import BuildError
 from farm.execute.executor import check
 from farm.explore.known_faults import KNOWN_FAULTS, explain_run
-from farm.plan.request import Request
-from farm.reference.client import TvmProcess
-from farm.toolchain.calyx import run_calyx
-from farm.verdict.verdicts import Verdict
+from farm.plan import Request
+from farm.reference import TvmProcess
+from farm.toolchain import run_calyx
+from farm.verdict import Verdict
 from tests.support import ROOT
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from farm.explore.known_faults import explain_message
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 
 
 def known(name, error):

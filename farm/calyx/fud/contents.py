@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.graph.dtypes import DType, integer_bounds
+from farm.graph import DType, integer_bounds
 
 MAX_WIDTH = 4096
 

@@ -7,8 +7,8 @@ from farm.diagnose.blame.primitives import changed_primitives, with_primitives
 from farm.diagnose.blame.stages import Stages
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.execute.observations import Observation
-from farm.toolchain.calyx import Compiler
+from farm.execute import Observation
+from farm.toolchain import Compiler
 
 _BISECT = "`farm bisect` finds the commit"
 

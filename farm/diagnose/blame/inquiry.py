@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from farm.calyx.passes import discover_passes
-from farm.calyx.stepper import Calyx
+from farm.calyx import Calyx, discover_passes
 from farm.diagnose.blame.stages import Stages
 from farm.diagnose.cases import Case
 from farm.diagnose.running import Patch, Prober
 from farm.errors import UnsupportedError
-from farm.execute.observations import Observation
-from farm.targets.icarus import MOST_CYCLES
-from farm.toolchain.calyx import Compiler, resolve_compiler
-from farm.verdict.diagnoses import Blame, Cause, Trial
+from farm.execute import Observation
+from farm.targets import MOST_CYCLES
+from farm.toolchain import Compiler, resolve_compiler
+from farm.verdict import Blame, Cause, Trial
 
 _log = logging.getLogger(__name__)
 

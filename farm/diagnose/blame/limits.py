@@ -1,7 +1,7 @@
 """Blames a hang on the run's own `--cycle-limit`."""
 
 from farm.diagnose.blame.inquiry import Inquiry
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 
 _PATIENCE = 4
 _LEAST_CYCLES = 1_000_000

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from farm.calyx.compilation import parse_flags
-from farm.calyx.passes import FlagChange, Flags
+from farm.calyx import FlagChange, Flags, parse_flags
 from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.stages import Stages
 from farm.diagnose.cases import Case
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.execute.executor import in_parallel
-from farm.execute.observations import read_outcome
-from farm.verdict.verdicts import Failure, Verdict
+from farm.execute import in_parallel, read_outcome
+from farm.verdict import Failure, Verdict
 
 _CRASHES = ("panicked at", "died on signal")
 _HANG_DISCOUNT = 400

@@ -12,9 +12,8 @@ from farm.diagnose.blame.passes import PassSearch
 from farm.diagnose.blame.simulators import blame_rest
 from farm.diagnose.cases import Case
 from farm.diagnose.running import Prober
-from farm.toolchain.calyx import resolve_compiler
-from farm.toolchain.cancellation import Budget
-from farm.verdict.diagnoses import Blame
+from farm.toolchain import Budget, resolve_compiler
+from farm.verdict import Blame
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from farm.diagnose.blame.inquiry import Inquiry
 from farm.diagnose.cases import Case
-from farm.execute.observations import Observation
-from farm.toolchain.cancellation import Budget
-from farm.verdict.verdicts import Verdict
+from farm.execute import Observation
+from farm.toolchain import Budget
+from farm.verdict import Verdict
 
 # Icarus runs some thousands of cycles a second.
 _ICARUS_CYCLES = 200_000

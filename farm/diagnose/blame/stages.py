@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
-from farm.calyx.stepper import Calyx, Stepper
+from farm.calyx import Calyx, Stepper
 from farm.diagnose.cases import Case
 from farm.errors import BuildError
-from farm.verdict.diagnoses import PassEffect
+from farm.verdict import PassEffect
 
 _DEFINITION = re.compile(r"^(?:\S+ )?(?:component|primitive) ([^\s(\[<]+)", re.MULTILINE)
 _DIFF_LINES = 400

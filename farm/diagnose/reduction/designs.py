@@ -9,15 +9,13 @@ from math import prod
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.calyx.compilation import write_sources
-from farm.calyx.program import read_futil
-from farm.calyx.source import Source, Statement, parse_source, without_condition
+from farm.calyx import Source, Statement, parse_source, read_futil, without_condition, write_sources
 from farm.design import Image, Memory
 from farm.diagnose.cases import Case
 from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction.variants import Variants, with_memories
 from farm.errors import InputError
-from farm.plan.records import Bits
+from farm.plan import Bits
 
 _log = logging.getLogger(__name__)
 

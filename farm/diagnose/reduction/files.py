@@ -10,13 +10,10 @@ from farm.artifacts import Artifacts, Workspace
 from farm.diagnose.cases import Case
 from farm.diagnose.running import Prober
 from farm.errors import InputError
-from farm.execute.observations import Observation
-from farm.execute.simulation import write_test
-from farm.models.graph_file import save_graph
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.verdict.verdicts import Verdict
+from farm.execute import Observation, write_test
+from farm.models import Model, save_graph
+from farm.plan import Request, make_plan
+from farm.verdict import Verdict
 
 STEM = "reduced"
 MODEL = f"{STEM}.json"

@@ -9,10 +9,8 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.errors import InputError
-from farm.graph.builder import rebuild
-from farm.graph.graph import Attributes, Graph, Node, Shape
-from farm.graph.ops import find_op
-from farm.models.model import Model
+from farm.graph import Attributes, Graph, Node, Shape, find_op, rebuild
+from farm.models import Model
 
 _MOST_REPAIRS = 2000
 

@@ -16,16 +16,12 @@ from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction import graphs
 from farm.diagnose.running import Prober
 from farm.errors import InputError, ReferenceRunError
-from farm.execute.referencing import require_reference
-from farm.graph.dtypes import parse_dtype
-from farm.graph.graph import Graph
-from farm.models.model import Model
-from farm.numerics.generation import source_roles
-from farm.numerics.quantization import quantize
-from farm.plan.planner import make_plan
-from farm.plan.request import DEFAULT_LANES, Request
-from farm.reference.client import TvmProcess
-from farm.reference.records import Reference, ReferenceSpec, value_reader
+from farm.execute import require_reference
+from farm.graph import Graph, parse_dtype
+from farm.models import Model
+from farm.numerics import quantize, source_roles
+from farm.plan import DEFAULT_LANES, Request, make_plan
+from farm.reference import Reference, ReferenceSpec, TvmProcess, value_reader
 
 _log = logging.getLogger(__name__)
 

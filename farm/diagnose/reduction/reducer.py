@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx.source import parse_source
+from farm.calyx import parse_source
 from farm.diagnose.blame.search import BlameResult, blame_again, blame_case
 from farm.diagnose.cases import Case, case_of
 from farm.diagnose.reduction import files
@@ -16,15 +16,12 @@ from farm.diagnose.reduction.report import describe_size, write_report
 from farm.diagnose.reduction.variants import Variants
 from farm.diagnose.running import Prober
 from farm.errors import InputError
-from farm.execute.runner import load_reference
-from farm.models.model import Model
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.reference.client import TvmProcess
-from farm.toolchain.calyx import Compiler
-from farm.toolchain.cancellation import Budget
-from farm.verdict.diagnoses import Reduction, Size
-from farm.verdict.verdicts import Verdict
+from farm.execute import load_reference
+from farm.models import Model
+from farm.plan import Request, make_plan
+from farm.reference import TvmProcess
+from farm.toolchain import Budget, Compiler
+from farm.verdict import Reduction, Size, Verdict
 
 DEFAULT_SECONDS = 120
 

@@ -4,7 +4,7 @@ import re
 
 from farm.diagnose.cases import Case
 from farm.diagnose.reduction.files import snapshot_request
-from farm.verdict.diagnoses import Blame, Reduction, Size
+from farm.verdict import Blame, Reduction, Size
 
 _DIFF_LINES = 60
 

@@ -14,14 +14,12 @@ from farm.diagnose.blame.inquiry import Remedy
 from farm.diagnose.cases import Case
 from farm.diagnose.running import Prober
 from farm.errors import BuildError
-from farm.execute.executor import in_parallel
-from farm.execute.observations import Observation
-from farm.execute.simulation import TileData
-from farm.graph.dtypes import parse_dtype
-from farm.lowering.placement import TensorSlice
-from farm.plan.records import Binding, Bits
-from farm.targets.icarus import MOST_CYCLES, UNKNOWN_BITS
-from farm.verdict.verdicts import Verdict
+from farm.execute import Observation, TileData, in_parallel
+from farm.graph import parse_dtype
+from farm.lowering import TensorSlice
+from farm.plan import Binding, Bits
+from farm.targets import MOST_CYCLES, UNKNOWN_BITS
+from farm.verdict import Verdict
 
 _SLOWDOWN = 4
 _SPARE_CYCLES = 1000

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, helper
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_ELEMENTS
+from farm.graph import MAX_ELEMENTS
 
 Operands = Sequence[NDArray[Any] | None]
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.dtypes import FLOAT, FLOAT_MAX
-from farm.graph.ops.op import resolve_axes
+from farm.graph import FLOAT, FLOAT_MAX, resolve_axes
 from farm.models import idioms
 from farm.models.onnx import windows
 from farm.models.onnx.tensors import element_type

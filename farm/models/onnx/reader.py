@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, ModelProto, NodeProto, helper
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_NODES
-from farm.graph.dtypes import FLOAT
-from farm.graph.graph import Shape
+from farm.graph import FLOAT, MAX_NODES, Shape
 from farm.models.feeds import Feed, OpenShape
 from farm.models.model import Model
 from farm.models.onnx.folding import FOLDABLE, Folder

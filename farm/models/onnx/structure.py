@@ -19,7 +19,7 @@ from onnx import (
 )
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.graph import Graph, Shape
+from farm.graph import Graph, Shape
 from farm.models.feeds import OpenShape
 from farm.models.onnx.tensors import element_type
 

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.checker import ValidationError
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_ELEMENTS
+from farm.graph import MAX_ELEMENTS
 from farm.text import check_file, located, read_bytes
 
 # Protobuf's own limit.

@@ -9,9 +9,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from farm.errors import UnsupportedError
-from farm.graph.dtypes import FLOAT
-from farm.graph.graph import Graph, Node
-from farm.graph.ops.layout import sliced_ranges
+from farm.graph import FLOAT, Graph, Node, sliced_ranges
 from farm.models.model import Model
 from farm.models.onnx.tensors import MAX_PROTOBUF_BYTES
 

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_NODES
+from farm.graph import MAX_NODES
 from farm.models.feeds import Feed
 from farm.models.model import Model
 from farm.models.relay import syntax

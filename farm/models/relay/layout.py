@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.builder import MAX_NODES, MAX_RANK
-from farm.graph.ops.op import resolve_axes
+from farm.graph import MAX_NODES, MAX_RANK, resolve_axes
 from farm.models import idioms
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value

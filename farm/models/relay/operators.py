@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph.dtypes import FLOAT
-from farm.graph.ops.op import resolve_axes
+from farm.graph import FLOAT, resolve_axes
 from farm.models import idioms
 from farm.models.relay import layout, windows
 from farm.models.translation import Converter, Translation

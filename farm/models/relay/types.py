@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError
-from farm.graph.graph import Shape
+from farm.graph import Shape
 from farm.models.relay.syntax import Scalar, TensorType, Type
 from farm.models.values import Value
 

@@ -8,13 +8,20 @@ from prometheus_client import generate_latest
 from farm.hashing import hash_fields
 from farm.report.metrics.families import Samples
 from farm.report.standing import Schedules, series_name
-from farm.store.board_health import BoardHealth, State
-from farm.store.database import Database
-from farm.store.overview import CONCLUSIVE, Check, Overview, Queue, load_overview, total_work
-from farm.store.tasks import TaskState
-from farm.store.workers import SHARED_QUEUE
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Verdict
+from farm.store import (
+    CONCLUSIVE,
+    SHARED_QUEUE,
+    BoardHealth,
+    Check,
+    Database,
+    Overview,
+    Queue,
+    State,
+    TaskState,
+    load_overview,
+    total_work,
+)
+from farm.verdict import EXACT, Verdict
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SUBMITTED = "(submit)"

@@ -18,9 +18,8 @@ from farm.report.web.history_pages import history_page, runs_page, series_index
 from farm.report.web.job_pages import front_page, job_page
 from farm.report.web.rendering import POLICY, render
 from farm.report.web.run_page import files_of, run_page
-from farm.scheduler.results import current_result
-from farm.store.database import Database
-from farm.store.runs import Run, find_run
+from farm.scheduler import current_result
+from farm.store import Database, Run, find_run
 from farm.store.schema import runs
 
 _HEADERS = {

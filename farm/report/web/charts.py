@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from farm.report.web import wording
-from farm.store.history import compiler_changes
-from farm.store.runs import Run
-from farm.verdict.records import DifferenceMap
+from farm.store import Run, compiler_changes
+from farm.verdict import DifferenceMap
 
 LEFT, RIGHT, TOP = 96, 1080, 30
 _LABEL_WIDTH = 190

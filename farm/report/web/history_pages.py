@@ -8,13 +8,9 @@ import sqlalchemy as sa
 from farm.errors import InputError
 from farm.report.web.charts import chart
 from farm.report.web.rendering import render
-from farm.store.areas import load_areas
-from farm.store.database import Database
-from farm.store.history import compiler_changes
-from farm.store.runs import LIVE, select_runs
+from farm.store import LIVE, Database, compiler_changes, load_areas, select_runs
 from farm.store.schema import layers, runs
-from farm.verdict.baselines import EXACT
-from farm.verdict.verdicts import Verdict
+from farm.verdict import EXACT, Verdict
 
 _PAGE = 100
 _POINTS = 200

@@ -10,14 +10,21 @@ from farm.errors import InputError
 from farm.report.standing import Schedules
 from farm.report.web.rendering import render
 from farm.report.web.wording import counted
-from farm.store.database import Database
-from farm.store.diagnoses import diagnosis_line
-from farm.store.failures import failure_groups
-from farm.store.job_runs import JobRun, select_job_runs
-from farm.store.overview import Drift, Overview, load_overview, measure_drift
-from farm.store.runs import Run, select_runs
+from farm.store import (
+    Database,
+    Drift,
+    JobRun,
+    Overview,
+    Run,
+    diagnosis_line,
+    failure_groups,
+    load_overview,
+    measure_drift,
+    select_job_runs,
+    select_runs,
+)
 from farm.store.schema import job_runs, runs
-from farm.verdict.verdicts import Verdict
+from farm.verdict import Verdict
 
 _NIGHTS = 30
 _LATEST_RUNS = 8

@@ -10,8 +10,8 @@ from markupsafe import Markup
 
 from farm.report.standing import series_name
 from farm.report.web import charts, wording
-from farm.store.runs import EMULATED
-from farm.verdict.baselines import EXACT
+from farm.store import EMULATED
+from farm.verdict import EXACT
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
 """No script can run, even if some text were to escape."""

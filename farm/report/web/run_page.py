@@ -6,17 +6,9 @@ from dataclasses import dataclass
 from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.report.web.charts import ErrorScale
 from farm.report.web.rendering import render, url
-from farm.scheduler.progress import measure_progress
-from farm.scheduler.results import current_result
-from farm.store.areas import load_areas
-from farm.store.attachments import attachment
-from farm.store.database import Database
-from farm.store.overview import measure_drift
-from farm.store.runs import EMULATED, Run, RunState
-from farm.verdict import diagnoses
-from farm.verdict.baselines import EXACT
-from farm.verdict.records import LayerResult, RunResult
-from farm.verdict.verdicts import Verdict
+from farm.scheduler import current_result, measure_progress
+from farm.store import EMULATED, Database, Run, RunState, attachment, load_areas, measure_drift
+from farm.verdict import EXACT, LayerResult, RunResult, Verdict, diagnoses
 
 _LOG_BYTES = 16 << 10
 _EMBEDDED_BYTES = 1 << 20

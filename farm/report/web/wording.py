@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from farm.numerics.measures import UNBOUNDED_ERROR
+from farm.numerics import UNBOUNDED_ERROR
 from farm.report.changes import relative_change
-from farm.store.runs import Run
-from farm.verdict.verdicts import Verdict
+from farm.store import Run
+from farm.verdict import Verdict
 
 MEANINGS = {
     Verdict.PASS: "Every tile ran, and the hardware equals the reference bit for bit.",

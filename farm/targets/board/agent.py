@@ -15,11 +15,18 @@ import paramiko
 from farm.errors import InfrastructureError
 from farm.resources import resource_folder
 from farm.targets.board.config import Board, split
-from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.install import last_line
-from farm.toolchain.limits import POLL_SECONDS, BoundedLog
-from farm.toolchain.ssh.connection import Link, connect
-from farm.toolchain.ssh.openssh import AccessError, ChangedKeyError, Host, LinkError
+from farm.toolchain import (
+    POLL_SECONDS,
+    AccessError,
+    BoundedLog,
+    ChangedKeyError,
+    Host,
+    Link,
+    LinkError,
+    connect,
+    last_line,
+    raise_if_cancelled,
+)
 
 LAUNCHER = "/usr/local/sbin/farm-launcher"
 

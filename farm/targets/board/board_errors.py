@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from farm.errors import InfrastructureError
 from farm.targets.board.config import Board
-from farm.toolchain.ssh.openssh import AccessError, JumpHostError
+from farm.toolchain import AccessError, JumpHostError
 
 
 class BoardError(InfrastructureError):

@@ -8,7 +8,6 @@ import numpy as np
 
 from farm.design import Execution, Image, Memory
 from farm.errors import InfrastructureError
-from farm.hashing import hash_fields
 from farm.targets.board.config import Board, split
 from farm.targets.board.jobs import BoardJob, Work
 
@@ -29,7 +28,7 @@ def command_job(board: Board, work: Work) -> BoardJob:
     images, memories = work.stimulus.images, work.design.memories
     description = {
         "format": 1,
-        "design": hash_fields(work.design),
+        "design": work.design.key,
         "cycle_limit": work.stimulus.cycle_limit,
         "memories": [
             msgspec.to_builtins(memory)

@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, structs
 
 from farm.errors import InputError
-from farm.fpga.kinds import KINDS
+from farm.fpga import KINDS
 from farm.toml_files import read_toml, suggest, toml_error
-from farm.toolchain.install import expand_home
+from farm.toolchain import expand_home
 
 EMULATED = "emulated"
 MIB = 1 << 20

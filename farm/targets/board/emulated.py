@@ -20,9 +20,7 @@ from farm.targets.board.emulated_tools import (
     ensure_emulated_tools,
 )
 from farm.targets.board.health import HealthRecord, PrivateHealth
-from farm.toolchain.install import last_line
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
+from farm.toolchain import Command, last_line, run_process
 
 _IDLE_SECONDS = 60
 _SSHD_OPTIONS = (

@@ -6,18 +6,19 @@ from pathlib import Path
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields, hash_file
 from farm.resources import resource_folder
-from farm.toolchain.install import (
+from farm.toolchain import (
+    OPENSSH,
+    Command,
+    NativeRuntime,
+    ProcessResult,
     Receipt,
     ensure_installed,
     install_packages,
     last_line,
+    plain_path,
+    run_process,
     tools_folder,
 )
-from farm.toolchain.native import NativeRuntime
-from farm.toolchain.plain_paths import plain_path
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, ProcessResult
-from farm.toolchain.ssh.openssh import OPENSSH
 
 logger = logging.getLogger(__name__)
 

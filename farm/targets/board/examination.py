@@ -15,10 +15,7 @@ from farm.targets.board.health import HealthRecord, State
 from farm.targets.board.jobs import Work
 from farm.targets.board.known_answer import wrong_answer
 from farm.targets.board.leases import QUEUE_POLL_SECONDS, Lease, job_for
-from farm.toolchain.install import last_line
-from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
-from farm.toolchain.ssh.openssh import AccessError
+from farm.toolchain import AccessError, Command, last_line, run_process
 
 logger = logging.getLogger(__name__)
 

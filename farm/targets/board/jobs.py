@@ -9,11 +9,16 @@ from typing import Any
 
 from farm.design import Design, Execution, Stimulus
 from farm.errors import InfrastructureError
-from farm.fpga import registers
-from farm.fpga.arena import interpret, lay_out
-from farm.fpga.bundles import BITSTREAM, DESCRIPTION, read_manifest
-from farm.fpga.kinds import KINDS
-from farm.fpga.wrapper import design_identity
+from farm.fpga import (
+    BITSTREAM,
+    DESCRIPTION,
+    KINDS,
+    design_identity,
+    interpret,
+    lay_out,
+    read_manifest,
+    registers,
+)
 from farm.targets.board.config import Board
 
 _SETUP_SECONDS = 300

@@ -18,9 +18,7 @@ from farm.targets.board.agent import Agent
 from farm.targets.board.command import command_job
 from farm.targets.board.config import MIB, Board
 from farm.targets.board.jobs import BoardJob, Work, sha256, shell_job
-from farm.toolchain.cancellation import current_owner
-from farm.toolchain.install import last_line
-from farm.toolchain.ssh.connection import Link
+from farm.toolchain import Link, current_owner, last_line
 
 QUEUE_POLL_SECONDS = 0.2
 

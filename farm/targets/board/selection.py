@@ -5,9 +5,7 @@ from pathlib import Path
 
 from farm.design import Memory
 from farm.errors import InputError
-from farm.fpga.arena import arena_bytes, check_room
-from farm.fpga.fit import check_ports
-from farm.fpga.kinds import KINDS
+from farm.fpga import KINDS, arena_bytes, check_ports, check_room
 from farm.targets.board.config import EMULATED, select_boards
 
 _COMMAND_DEFAULTS = KINDS["pynq-z2"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from farm.design import Design, Execution, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
-from farm.fpga.building import bundle_key, obtain_bundle
+from farm.fpga import bundle_key, obtain_bundle
 from farm.hashing import hash_fields
 from farm.targets.board.command import VERILOG
 from farm.targets.board.config import Board
@@ -19,8 +19,7 @@ from farm.targets.board.jobs import Work
 from farm.targets.board.known_answer import known_answer_design, known_answer_stimulus
 from farm.targets.board.lab import Lab
 from farm.targets.board.selection import Selection
-from farm.toolchain.install import installation_lock
-from farm.toolchain.runtime import Runtime
+from farm.toolchain import Runtime, installation_lock
 
 
 @dataclass(frozen=True, kw_only=True)

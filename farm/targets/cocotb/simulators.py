@@ -8,8 +8,7 @@ from typing import Literal
 import msgspec
 
 from farm.errors import InfrastructureError
-from farm.toolchain.runtime import Command, Runtime
-from farm.toolchain.verilator import VerilatorRecipe, require_success
+from farm.toolchain import Command, Runtime, VerilatorRecipe, require_success
 
 SimulatorName = Literal["icarus", "verilator"]
 

@@ -17,7 +17,7 @@ from farm.targets.cocotb.limits import SLOWDOWN
 from farm.targets.cocotb.results import read_results
 from farm.targets.cocotb.simulators import Simulator, SimulatorName
 from farm.targets.hexfiles import read_hex, write_hex
-from farm.toolchain.runtime import ProcessResult, Runtime
+from farm.toolchain import ProcessResult, Runtime
 from farm.verilog import tie_off_undriven
 
 _CHECKS = "farm_checks"

@@ -13,8 +13,7 @@ from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
 from farm.targets.hexfiles import read_hex, write_hex
 from farm.targets.verilator.wrapper import TOP, write_wrapper
-from farm.toolchain.runtime import Command, ProcessResult, Runtime
-from farm.toolchain.verilator import VerilatorRecipe
+from farm.toolchain import Command, ProcessResult, Runtime, VerilatorRecipe
 from farm.verilog import tie_off_undriven
 
 _SOURCES = Path(__file__).parent

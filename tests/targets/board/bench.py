@@ -12,8 +12,7 @@ import psutil
 import pytest
 
 from farm.errors import InfrastructureError
-from farm.targets.board.agent import Agent
-from farm.targets.board.config import select_boards
+from farm.targets import Agent, select_boards
 from farm.targets.board.emulated import EmulatedBoard
 from tests.targets.exerciser import random_stimulus
 

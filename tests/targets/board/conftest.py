@@ -3,10 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from farm.store.board_health import BoardHealthStore
-from farm.store.database import open_database
+from farm.store import BoardHealthStore, open_database
+from farm.targets import BoardTarget
 from farm.targets.board.emulated import EmulatedBoard
-from farm.targets.board.target import BoardTarget
 from tests.targets.board.bench import GIVEN, BenchBoard
 from tests.targets.exerciser import DESIGN
 

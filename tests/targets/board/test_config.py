@@ -4,11 +4,8 @@ import pytest
 
 from farm.artifacts import Workspace
 from farm.errors import InputError, UnsupportedError
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.targets.board.config import load_boards
-from farm.targets.board.selection import Selection
-from farm.targets.board.target import BoardTarget
+from farm.plan import Request, make_plan
+from farm.targets import BoardTarget, Selection, load_boards
 from tests.support import ROOT
 from tests.targets.board.bench import failure_of
 

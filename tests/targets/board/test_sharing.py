@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from farm.errors import CancelledError
-from farm.toolchain.cancellation import cancel_scope
+from farm.toolchain import cancel_scope
 from tests.support import ROOT
 from tests.targets.board.bench import GIVEN, PATIENCE, story, wait_until
 from tests.targets.exerciser import Step, assert_exact, random_stimulus, simple

@@ -4,9 +4,8 @@ import threading
 import pytest
 
 from farm.errors import CancelledError, InputError
-from farm.toolchain.cancellation import cancel_scope
-from farm.toolchain.ssh.connection import connect
-from farm.toolchain.ssh.openssh import AccessError, ChangedKeyError, Host, LinkError, route_to
+from farm.toolchain import AccessError, ChangedKeyError, Host, LinkError, cancel_scope, connect
+from farm.toolchain.ssh.openssh import route_to
 from tests.targets.board.bench import failure_of
 
 pytestmark = [pytest.mark.xdist_group("boards"), pytest.mark.timeout(120)]

@@ -1,8 +1,7 @@
 import pytest
 
 from farm.errors import InputError, UnsupportedError
-from farm.targets.cocotb.limits import check_size
-from farm.targets.cocotb.modules import read_test_modules
+from farm.targets import check_size, read_test_modules
 
 
 def test_a_model_that_is_too_big_is_told_how_long_it_would_take():

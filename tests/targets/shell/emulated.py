@@ -6,9 +6,7 @@ import zipfile
 
 import numpy as np
 
-from farm.fpga import registers
-from farm.fpga.arena import interpret, lay_out
-from farm.fpga.bundles import BITSTREAM
+from farm.fpga import BITSTREAM, interpret, lay_out, registers
 
 BASE = 0x8_4000_0000
 SLAVE_ERROR, SILENCE, FLIPPED_BIT = 1, 2, 3

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from farm.execute.executor import check
-from farm.fpga.kinds import KINDS
-from farm.plan.request import Request
+from farm.fpga import KINDS
+from farm.plan import Request
 
 
 def assert_agree(workspace, target, model, simulator="icarus", **options):

@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from farm.fpga import registers
-from farm.fpga.arena import interpret, lay_out
-from farm.fpga.kinds import KINDS
+from farm.fpga import KINDS, interpret, lay_out, registers
 from farm.fpga.wrapper import TOP, write_sources
 from farm.targets.cocotb.results import read_results
 from farm.targets.cocotb.simulators import Simulator

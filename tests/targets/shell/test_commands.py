@@ -5,14 +5,12 @@ from pathlib import Path
 import pytest
 
 from farm.artifacts import Workspace
-from farm.execute.runner import run_task
-from farm.fpga.bundles import read_manifest
+from farm.execute import run_task
+from farm.fpga import read_manifest
 from farm.fpga.yosys import area_of
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.store.areas import load_areas
-from farm.store.database import open_database
-from farm.verdict.area import Area
+from farm.plan import Request, make_plan
+from farm.store import load_areas, open_database
+from farm.verdict import Area
 from tests.support import farm
 
 LAYER = ("lenet", "--layer", "fc3", "--runtime", "native")

@@ -4,11 +4,7 @@ import pytest
 from msgspec import structs
 
 from farm.errors import InfrastructureError
-from farm.fpga import registers
-from farm.fpga.building import obtain_bundle
-from farm.fpga.bundles import read_manifest
-from farm.fpga.kinds import KINDS
-from farm.fpga.wrapper import design_identity
+from farm.fpga import KINDS, design_identity, obtain_bundle, read_manifest, registers
 from tests.targets.exerciser import DESIGN, Step, assert_exact, random_stimulus, simple, stimulus
 from tests.targets.shell.emulated import BASE, FLIPPED_BIT, SILENCE, SLAVE_ERROR, Emulated
 

@@ -3,19 +3,13 @@ import pytest
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.calyx.compilation import compile_program
+from farm.calyx import compile_program
 from farm.design import Memory, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
-from farm.execute.synthesis import compile_kernels
-from farm.fpga import registers
-from farm.fpga.arena import interpret, lay_out
+from farm.execute import compile_kernels
+from farm.fpga import KINDS, check_fit, design_identity, interpret, lay_out, registers
 from farm.fpga.caches import BLOCK_RAM_BYTES, plan_caches
-from farm.fpga.fit import check_fit
-from farm.fpga.kinds import KINDS
-from farm.fpga.wrapper import design_identity
-from farm.plan.planner import make_plan
-from farm.plan.request import Request
-from farm.plan.targets import profile_of_kind
+from farm.plan import Request, make_plan, profile_of_kind
 from tests.targets import lookup
 from tests.targets.exerciser import DESIGN, simple
 

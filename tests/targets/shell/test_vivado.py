@@ -6,14 +6,20 @@ import pytest
 from msgspec import structs
 
 from farm.errors import BuildError, InfrastructureError, InputError, UnsupportedError
-from farm.fpga.building import bundle_key, obtain_bundle
-from farm.fpga.bundles import Timing, read_manifest
-from farm.fpga.kinds import KINDS
-from farm.fpga.remote import SshHost
-from farm.fpga.vivado import HandBuilt, ThisMachine, Vivado
-from farm.fpga.wrapper import design_identity
+from farm.fpga import (
+    KINDS,
+    HandBuilt,
+    SshHost,
+    ThisMachine,
+    Timing,
+    Vivado,
+    bundle_key,
+    design_identity,
+    obtain_bundle,
+    read_manifest,
+)
 from farm.targets.board.emulated import EmulatedBoard
-from farm.toolchain.ssh.openssh import Host
+from farm.toolchain import Host
 from tests.targets.exerciser import DESIGN
 
 Z2 = KINDS["pynq-z2"]

@@ -1,0 +1,10 @@
+from .analysis import count_macs as count_macs
+from .datapath import content_words as content_words
+from .fusion import Layer as Layer
+from .fusion import find_layers as find_layers
+from .fusion import find_stages as find_stages
+from .placement import TensorSlice as TensorSlice
+from .program import Schedule as Schedule
+from .program import lower as lower
+from .tiling import TileLimits as TileLimits
+from .tiling import cut as cut

@@ -1,0 +1,14 @@
+from .conversion import ALIGNMENT as ALIGNMENT
+from .conversion import first_outside as first_outside
+from .conversion import storage_type as storage_type
+from .conversion import to_raw as to_raw
+from .conversion import to_real as to_real
+from .generation import REARRANGING as REARRANGING
+from .generation import generate as generate
+from .generation import lively_gain as lively_gain
+from .generation import source_roles as source_roles
+from .measures import UNBOUNDED_ERROR as UNBOUNDED_ERROR
+from .measures import commonest_share as commonest_share
+from .measures import may_overflow as may_overflow
+from .measures import relative_error as relative_error
+from .quantization import quantize as quantize

@@ -1,0 +1,17 @@
+from .plans import load_graph as load_graph
+from .progress import Progress as Progress
+from .progress import measure_progress as measure_progress
+from .results import current_result as current_result
+from .results import failed_result as failed_result
+from .results import task_results as task_results
+from .results import unexpected as unexpected
+from .serving import serve_queue as serve_queue
+from .session import OnProgress as OnProgress
+from .session import Session as Session
+from .stored import stored_case as stored_case
+from .stored import stored_plan as stored_plan
+from .submissions import BACKGROUND as BACKGROUND
+from .submissions import INTERACTIVE as INTERACTIVE
+from .submissions import LAST_PRIORITY as LAST_PRIORITY
+from .submissions import JobCell as JobCell
+from .submissions import run_columns as run_columns
