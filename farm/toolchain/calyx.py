@@ -33,6 +33,8 @@ class Compiler(msgspec.Struct, frozen=True):
     version: str
     digest: str
     """A hash of the binary and the library. A wrapper's is new each time that it is resolved."""
+    bundle: str | None = None
+    """The artifact that carries the binary and the library to other hosts."""
 
 
 def resolve_compiler(spec: str | None = None) -> Compiler:
