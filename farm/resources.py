@@ -1,5 +1,6 @@
-"""The top-level folders that the package needs, in a checkout or in a wheel."""
+"""Where files are: the package's own folders, and the paths that users give."""
 
+import os
 from pathlib import Path
 
 from farm.errors import InfrastructureError
@@ -14,3 +15,14 @@ def resource_folder(name: str) -> Path:
     if not folder.is_dir():
         raise InfrastructureError(f"the folder {folder} is missing; reinstall calyx-farm")
     return folder
+
+
+def expand_home(text: str) -> str:
+    """A path with its leading `~` or `~user` expanded. As in a shell, an unknown user stays."""
+    return os.path.expanduser(text)  # noqa: PTH111 (Path raises on an unknown user)
+
+
+def path_variable(name: str) -> Path | None:
+    """The path in an environment variable, or None if that is unset or blank."""
+    text = os.environ.get(name, "")
+    return Path(expand_home(text)) if text.strip() else None

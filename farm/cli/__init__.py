@@ -1,1 +1,1 @@
-"""The `farm` command. Each module here is the subcommand of the same name."""
+"""The `farm` command. The table in `main` says which module holds each subcommand."""

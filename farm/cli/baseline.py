@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from msgspec import Struct, structs
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
-from farm.cli.printing import count, print_columns, say, when
+from farm.cli.following import json_option
+from farm.cli.printing import print_columns, print_json, say
 from farm.errors import InputError
-from farm.report import relative_change
+from farm.report import count, relative_change, when
 from farm.store import (
     Run,
     accept_baselines,

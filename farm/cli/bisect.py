@@ -5,8 +5,8 @@ from functools import partial
 import click
 
 from farm.cli.diagnosing import failing_run, layer_option
-from farm.cli.following import json_option, print_json
-from farm.cli.printing import say
+from farm.cli.following import json_option
+from farm.cli.printing import print_json, say
 from farm.diagnose import bisect_case
 from farm.toolchain import Repository
 from farm.verdict import BISECTION

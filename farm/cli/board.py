@@ -12,8 +12,8 @@ import click
 import msgspec
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
-from farm.cli.printing import print_columns, say
+from farm.cli.following import json_option
+from farm.cli.printing import print_columns, print_json, say
 from farm.errors import FarmError, InputError
 from farm.resources import resource_folder
 from farm.store import BoardHealth, BoardHealthStore, open_database, select_board_health

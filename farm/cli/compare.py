@@ -4,10 +4,10 @@ import click
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
-from farm.cli.printing import count, print_columns, say
+from farm.cli.following import json_option
+from farm.cli.printing import print_columns, print_json, say
 from farm.errors import InputError
-from farm.report import Change, LayerChange, RunComparison, compare_runs, relative_change
+from farm.report import Change, LayerChange, RunComparison, compare_runs, count, relative_change
 from farm.store import find_run, open_database, select_runs
 from farm.store.schema import runs
 from farm.verdict import Verdict

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 import click
-import msgspec
 
+from farm.cli.printing import print_json
 from farm.verdict import RunResult
 
 if TYPE_CHECKING:
@@ -49,10 +49,6 @@ def follow(session: "Session", run_id: str) -> RunResult:
 
     with progress_display() as show:
         return session.wait(run_id, show)
-
-
-def print_json(document: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(document)))
 
 
 def print_result(result: RunResult, *, as_json: bool) -> None:

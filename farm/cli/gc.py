@@ -4,7 +4,8 @@ import click
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
+from farm.cli.following import json_option
+from farm.cli.printing import print_json
 from farm.execute import parse_size
 from farm.store import collect_garbage, open_database
 from farm.toolchain import remove_idle_compilers

@@ -5,11 +5,11 @@ import sqlalchemy as sa
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
+from farm.cli.following import json_option
 from farm.cli.job_output import print_report
-from farm.cli.printing import count, marked, print_columns, say, when
+from farm.cli.printing import marked, print_columns, print_json, say
 from farm.errors import InputError
-from farm.report import relative_change
+from farm.report import count, relative_change, when
 from farm.store import (
     FailureGroup,
     JobRun,

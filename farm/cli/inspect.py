@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
+from farm.cli.following import json_option
 from farm.cli.options import request_options
-from farm.cli.printing import print_columns
+from farm.cli.printing import print_columns, print_json
 from farm.execute import capacity as settings
 from farm.graph import detect_features
 from farm.models import Model, load_model

@@ -2,8 +2,8 @@
 
 import click
 
-from farm.cli.printing import count, marked, print_columns, say
-from farm.report import relative_change
+from farm.cli.printing import marked, print_columns, say
+from farm.report import count, relative_change
 from farm.store import JobState, Report
 from farm.verdict import Verdict
 

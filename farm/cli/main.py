@@ -1,69 +1,122 @@
-"""The entry point: finds subcommands, and turns errors into messages and exit codes."""
+"""The entry point: finds subcommands, and turns every ending into a message and an exit code."""
 
 import gc
 import importlib
+import io
 import logging
 import sys
+import tempfile
+import traceback
+from typing import Any, TextIO
 
 import click
 from click.shell_completion import CompletionItem
 
-from farm.errors import FarmError
+from farm.cli.parameters import empty_reports, guard_values
+from farm.cli.printing import note, print_error_document
+from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
+from farm.report import printable
 from farm.verdict import verdict_of
 
 _OBJECTS_PER_COLLECTION = 50_000
-# Summaries live here so that `farm --help` imports none of the commands.
+# Each command's module, and its summary. `farm --help` imports none of them.
 COMMANDS = {
-    "submit": "Check a model in hardware against TVM.",
-    "runs": "List stored runs.",
-    "show": "Show one run.",
-    "status": "Show the queue and the workers.",
-    "watch": "Follow a run until it ends.",
-    "logs": "Print the logs of a run's failures.",
-    "cancel": "Stop a run.",
-    "retry": "Run again what a fault kept from finishing.",
-    "run": "Run a job now.",
-    "history": "Show a model's cycles over time.",
-    "compare": "Show what changed between two runs.",
-    "baseline": "List or accept cycle baselines.",
-    "report": "Write a run as HTML, JUnit XML or Markdown.",
-    "blame": "Name the compiler pass behind a failure.",
-    "reduce": "Shrink a failure to a small Calyx test.",
-    "bisect": "Find the compiler commit behind a failure.",
-    "passes": "Test Calyx's and TVM's passes one by one.",
-    "explore": "Hunt for failures with random networks.",
-    "inspect": "List a model's layers and predict its run time.",
-    "export": "Write a model as Graph JSON or ONNX.",
-    "emit": "Write a model's Calyx, Verilog and fud data.",
-    "area": "Synthesize a model's kernels and record their size.",
-    "bitstream": "Build a model's bitstreams for a board.",
-    "board": "List, check or drain FPGA boards.",
-    "serve": "Run scheduled jobs, and serve pages and metrics.",
-    "metrics": "Print the Prometheus metrics, or write them to a file.",
-    "worker": "Take tasks from the queue.",
-    "gc": "Shrink the artifact store.",
-    "setup": "Install the toolchain.",
-    "doctor": "Say what is installed, and how to get the rest.",
+    "submit": ("submit", "Check a model in hardware against TVM."),
+    "runs": ("runs", "List stored runs."),
+    "show": ("show", "Show one run."),
+    "status": ("status", "Show the queue and the workers."),
+    "watch": ("watch", "Follow a run until it ends."),
+    "logs": ("logs", "Print the logs of a run's failures."),
+    "cancel": ("cancel", "Stop a run."),
+    "retry": ("retry", "Run again what a fault kept from finishing."),
+    "run": ("run", "Run a job now."),
+    "history": ("history", "Show a model's cycles over time."),
+    "compare": ("compare", "Show what changed between two runs."),
+    "baseline": ("baseline", "List or accept cycle baselines."),
+    "report": ("report", "Write a run as HTML, JUnit XML or Markdown."),
+    "blame": ("blame", "Name the compiler pass behind a failure."),
+    "reduce": ("reduce", "Shrink a failure to a small Calyx test."),
+    "bisect": ("bisect", "Find the compiler commit behind a failure."),
+    "passes": ("passes", "Test Calyx's and TVM's passes one by one."),
+    "explore": ("explore", "Hunt for failures with random networks."),
+    "inspect": ("inspect", "List a model's layers and predict its run time."),
+    "export": ("export", "Write a model as Graph JSON or ONNX."),
+    "emit": ("emit", "Write a model's Calyx, Verilog and fud data."),
+    "area": ("area", "Synthesize a model's kernels and record their size."),
+    "bitstream": ("bitstream", "Build a model's bitstreams for a board."),
+    "board": ("board", "List, check or drain FPGA boards."),
+    "serve": ("serve", "Run scheduled jobs, and serve pages and metrics."),
+    "metrics": ("metrics", "Print the Prometheus metrics, or write them to a file."),
+    "worker": ("worker", "Take tasks from the queue."),
+    "gc": ("gc", "Shrink the artifact store."),
+    "setup": ("setup", "Install the toolchain."),
+    "doctor": ("doctor", "Say what is installed, and how to get the rest."),
 }
 
 
 class _Commands(click.Group):
+    """Loads a subcommand when it is called, and gives all of them the same checks and errors."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"farm.cli.{cmd_name}"), cmd_name)
-        return command
+        module = importlib.import_module(f"farm.cli.{COMMANDS[cmd_name][0]}")
+        return guard_values(getattr(module, cmd_name))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            empty_reports(command, rest)
+        return name, command, rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except click.exceptions.Exit:
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            failure = _as_failure(error)
+            if as_json:
+                print_error_document(ctx, failure)
+            if isinstance(error, FarmError | click.ClickException):
+                raise
+            raise failure from error
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         names = (name for name in COMMANDS if name.startswith(incomplete))
-        return [CompletionItem(name, help=COMMANDS[name]) for name in names]
+        return [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+class _LogLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return "farm: " + printable(super().format(record), keep="\n\t")
+
+
+class _Outlet(io.FileIO):
+    """Standard output or error, whose reader may leave without changing the exit code."""
+
+    _failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            if not self._failed:
+                return super().write(data)
+        except OSError as error:
+            # Python flushes again as it exits, and a second error would set the exit code.
+            self._failed = True
+            if not isinstance(error, BrokenPipeError) and self.fileno() == 1:
+                raise
+        return len(data)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -71,7 +124,7 @@ class _Commands(click.Group):
 def farm() -> None:
     """Check neural networks, lowered through Calyx, against TVM."""
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("farm: %(message)s"))
+    handler.setFormatter(_LogLines())
     logger = logging.getLogger("farm")
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)
@@ -81,11 +134,41 @@ def farm() -> None:
 def main() -> None:
     # At the default of 700, collecting garbage is a quarter of the time that imports take.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    sys.stdout, sys.stderr = (s and _reopened(s) for s in (sys.stdout, sys.stderr))
     try:
-        farm(prog_name="farm")
-    except FarmError as error:
-        click.echo(f"farm: {error}", err=True)
-        sys.exit(verdict_of(error).exit_code)
+        sys.exit(farm(prog_name="farm", standalone_mode=False))
+    except click.ClickException as error:
+        error.show(shown := io.StringIO())
+        click.echo(printable(shown.getvalue(), keep="\n\t"), err=True, nl=False)
+        sys.exit(error.exit_code)
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 (Python's 1 means wrong hardware)
+        failure = _as_failure(error)
+        note(str(failure))
+        sys.exit(verdict_of(failure).exit_code)
     finally:
         # Spares the interpreter a last search through every module.
         gc.freeze()
+
+
+def _reopened(stream: TextIO) -> TextIO:
+    outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(outlet, stream.encoding, "backslashreplace", line_buffering=True)
+
+
+def _as_failure(error: BaseException) -> FarmError:
+    """The farm's own error for any exception. An unexpected one leaves its traceback in a file."""
+    match error:
+        case FarmError():
+            return error
+        case click.ClickException():
+            return InputError(error.format_message())
+        case KeyboardInterrupt() | click.Abort():
+            return CancelledError("interrupted")
+    what = printable(f"{type(error).__name__}: {error}".partition("\n")[0][:300])
+    try:
+        with tempfile.NamedTemporaryFile(prefix="farm-crash-", suffix=".txt", delete=False) as file:
+            file.write("".join(traceback.format_exception(error)).encode(errors="backslashreplace"))
+        place = f"the traceback is in {file.name}"
+    except OSError as reason:
+        place = f"the traceback could not be kept ({reason.strerror})"
+    return InfrastructureError(f"the farm itself failed ({what}); {place}")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from farm.cli.parameters import PATH_OR_NAME
 from farm.plan import DEFAULT_FORMAT, DEFAULT_LANES, DEFAULT_TOLERANCE, Request
 from farm.toolchain import RUNTIME_CHOICES
 
@@ -19,15 +20,26 @@ def _complete_model(context: click.Context, _: click.Parameter, start: str) -> l
     return names or [CompletionItem(start, type="file")]
 
 
+def _remember_model(context: click.Context, _: click.Parameter, model: str) -> str:
+    """Keep the model's name for the JSON document of an error."""
+    context.meta["farm.model"] = model
+    return model
+
+
 runtime_option = click.option(
     "--runtime",
     type=click.Choice(RUNTIME_CHOICES),
     default="auto",
     help="Where the tools run. auto takes Docker when an engine answers.",
 )
-_FILE = click.Path()
 _OPTIONS = (
-    click.argument("model", shell_complete=_complete_model),
+    click.argument(
+        "model",
+        type=PATH_OR_NAME,
+        shell_complete=_complete_model,
+        callback=_remember_model,
+        is_eager=True,
+    ),
     click.option(
         "--target", default="verilator", help="verilator (default), cocotb or board:NAME."
     ),
@@ -56,19 +68,24 @@ _OPTIONS = (
     ),
     click.option("--whole", is_flag=True, help="Build the network as one Calyx program."),
     click.option(
-        "--input", type=_FILE, help=".npz or fud JSON by tensor name; .npy, .pb or an image."
+        "--input", type=PATH_OR_NAME, help=".npz or fud JSON by tensor name; .npy, .pb or an image."
     ),
-    click.option("--weights", type=_FILE, help=".npz, .safetensors or hf:OWNER/NAME."),
-    click.option("--design", type=_FILE, help="Check your own .futil against the model."),
+    click.option("--weights", type=PATH_OR_NAME, help=".npz, .safetensors or hf:OWNER/NAME."),
+    click.option("--design", type=PATH_OR_NAME, help="Check your own .futil against the model."),
     click.option(
         "--bind",
         multiple=True,
         metavar="MEMORY=TENSOR",
         help="Pair a memory of --design with a tensor.",
     ),
-    click.option("--expect", type=_FILE, help="The snapshot that a .futil test should give."),
     click.option(
-        "--calyx", metavar="VERSION|PATH", help="A release, or your own build of the compiler."
+        "--expect", type=PATH_OR_NAME, help="The snapshot that a .futil test should give."
+    ),
+    click.option(
+        "--calyx",
+        type=PATH_OR_NAME,
+        metavar="VERSION|PATH",
+        help="A release, or your own build of the compiler.",
     ),
     click.option(
         "--calyx-flags", default="", help="More flags for Calyx, such as '-d cell-share'."
@@ -84,7 +101,7 @@ _OPTIONS = (
         help="What cocotb runs on.",
     ),
     click.option(
-        "--cocotb-tests", type=_FILE, multiple=True, help="A cocotb test module of your own."
+        "--cocotb-tests", type=PATH_OR_NAME, multiple=True, help="A cocotb test module of your own."
     ),
     click.option("--wave-cycles", metavar="FIRST:LAST", help="The cycles that --waves records."),
 )

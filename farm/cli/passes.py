@@ -12,8 +12,9 @@ from rich.text import Text
 
 from farm.artifacts import Workspace
 from farm.cli.diagnosing import calyx_option
-from farm.cli.following import interruptible, json_option, print_json
+from farm.cli.following import interruptible, json_option
 from farm.cli.options import runtime_option
+from farm.cli.printing import print_json
 from farm.execute import parse_duration
 from farm.explore import (
     DEFAULT,

@@ -1,25 +1,47 @@
-"""Lines and tables for a terminal, which users' and tools' text must not steer."""
+"""What commands print and write: lines, tables, JSON documents and report files."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 import click
+import msgspec
 
-from farm.store import EMULATED
+from farm.errors import FarmError
+from farm.report import printable
+from farm.verdict import RunResult, verdict_of
 
 
 def say(text: str = "") -> None:
-    """One line, whatever the text holds."""
-    click.echo(_printable(text))
+    """Print one line, whatever the text holds."""
+    click.echo(printable(text))
 
 
 def say_lines(text: str) -> None:
-    click.echo(_printable(text, keep="\n\t"))
+    """Print text that may have several lines, such as a log."""
+    click.echo(printable(text, keep="\n\t"))
+
+
+def note(text: str) -> None:
+    """Print a remark or an error on standard error."""
+    click.echo("farm: " + printable(text, keep="\n\t"), err=True)
+
+
+def print_json(document: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(document)))
+    click.get_current_context().meta["farm.printed"] = True
+
+
+def print_error_document(context: click.Context, error: FarmError) -> None:
+    """Print an error in the form of a run's result, unless the command printed its document."""
+    if "farm.printed" not in context.meta:
+        run, model = (context.meta.get(key, "") for key in ("farm.run", "farm.model"))
+        # A path need not be UTF-8, and JSON must be.
+        model, message = (text.encode(errors="replace").decode() for text in (model, str(error)))
+        print_json(RunResult(run=run, model=model, verdict=verdict_of(error), message=message))
 
 
 def print_columns(rows: Sequence[Sequence[str]], right: set[int]) -> None:
-    """No line is wrapped or cut, so that ids and commands can be copied and searched."""
-    rows = [[_printable(cell) for cell in row] for row in rows]
+    """Print a table. No line is wrapped or cut, so that ids and commands can be copied."""
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
         cells = [
@@ -29,18 +51,8 @@ def print_columns(rows: Sequence[Sequence[str]], right: set[int]) -> None:
         click.secho("  ".join(cells).rstrip(), bold=number == 0)
 
 
-def when(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
-
-
-def count(number: float | None) -> str:
-    return "" if number is None else f"{number:,.12g}" if number % 1 else f"{int(number):,}"
-
-
 def marked(verdict: str, target: str) -> str:
-    """A board's name need not show that no FPGA ran."""
+    """A verdict, marked if its board was emulated, which the board's name need not show."""
+    from farm.store import EMULATED
+
     return f"{verdict} (emulated)" if target == EMULATED else verdict
-
-
-def _printable(text: str, keep: str = "") -> str:
-    return "".join(c if c.isprintable() or c in keep else "?" for c in text)

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 
 from farm.artifacts import Workspace
 from farm.cli.following import run_argument
+from farm.cli.parameters import REPORT_FILE
 from farm.cli.serving import write_report
 from farm.errors import InputError
 from farm.report import job_page, junit_xml, markdown_summary, run_page
@@ -28,11 +29,17 @@ from farm.store.schema import runs
     "--html",
     "--output",
     "html",
+    type=REPORT_FILE,
     metavar="FILE",
     help="One page that needs no other file.  [default: farm-RUN.html, unless another is asked]",
 )
-@click.option("--junit", metavar="FILE", help="JUnit XML, for a CI system.")
-@click.option("--markdown", metavar="FILE", help="A summary, for a pull request or a CI page.")
+@click.option("--junit", type=REPORT_FILE, metavar="FILE", help="JUnit XML, for a CI system.")
+@click.option(
+    "--markdown",
+    type=REPORT_FILE,
+    metavar="FILE",
+    help="A summary, for a pull request or a CI page.",
+)
 def report(name: str, html: str | None, junit: str | None, markdown: str | None) -> None:
     """Write a run as files. A FILE of - is standard output.
 

@@ -1,4 +1,3 @@
-import os
 import sys
 import time
 from pathlib import Path
@@ -7,23 +6,22 @@ import click
 from msgspec.structs import replace
 
 from farm.artifacts import Workspace
-from farm.cli.following import here_option, interruptible, json_option, print_json
+from farm.cli.following import here_option, interruptible, json_option
 from farm.cli.job_output import print_report
-from farm.cli.printing import print_columns, say, when
+from farm.cli.parameters import PATH, PATH_OR_NAME, REPORT_FILE
+from farm.cli.printing import print_columns, print_json, say
 from farm.errors import CancelledError, InputError
 from farm.jobs import Job, find_job, job_files, load_jobs, read_job
-from farm.report import junit_xml, markdown_summary
+from farm.report import junit_xml, markdown_summary, when
 from farm.store import Report, job_report
 from farm.store.schema import as_unicode
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("name", metavar="[JOB]", required=False)
-@click.option("--jobs", "folder", type=_FILE, metavar="DIR", help="The folder of your job files.")
-@click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML.")
-@click.option("--markdown", type=_FILE, metavar="FILE", help="Write a Markdown summary.")
+@click.argument("name", metavar="[JOB]", type=PATH_OR_NAME, required=False)
+@click.option("--jobs", "folder", type=PATH, metavar="DIR", help="The folder of your job files.")
+@click.option("--junit", type=REPORT_FILE, metavar="FILE", help="Write JUnit XML.")
+@click.option("--markdown", type=REPORT_FILE, metavar="FILE", help="Write a Markdown summary.")
 @click.option("--dry-run", is_flag=True, help="Check the job file and list its cells.")
 @click.option("--ignore-window", is_flag=True, help="Run outside the job's time window.")
 @here_option
@@ -31,8 +29,8 @@ _FILE = click.Path(path_type=Path)
 def run(
     name: str | None,
     folder: Path | None,
-    junit: Path | None,
-    markdown: Path | None,
+    junit: str | None,
+    markdown: str | None,
     dry_run: bool,
     ignore_window: bool,
     here: bool,
@@ -57,18 +55,17 @@ def run(
             f"job {job.name} may run only in its window, {job.window} {job.timezone}; "
             "wait for it, or add --ignore-window"
         )
-    # Emptied first, so that a wrong path costs no run and CI never reads an old pass.
+    # A wrong path should cost no run.
     for path in filter(None, (junit, markdown)):
-        _write(path, "", job)
+        _write(path, "")
     report = _run(job, workspace, here=here)
-    if as_json:
-        print_json(report)
-    else:
-        print_report(report)
-    if junit:
-        _write(junit, junit_xml(report), job)
-    if markdown:
-        _write(markdown, markdown_summary(report), job)
+    try:
+        if junit:
+            _write(junit, junit_xml(report))
+        if markdown:
+            _write(markdown, markdown_summary(report))
+    finally:
+        (print_json if as_json else print_report)(report)
     sys.exit(report.verdict.exit_code)
 
 
@@ -87,12 +84,11 @@ def _run(job: Job, workspace: Workspace, *, here: bool) -> Report:
         raise CancelledError("the job was cancelled") from None
 
 
-def _write(path: Path, text: str, job: Job) -> None:
-    if str(path) == "-":
+def _write(name: str, text: str) -> None:
+    if name == "-":
         raise InputError("standard output has the job's own report; give a file in place of -")
+    path = Path(name)
     try:
-        if os.path.realpath(path) == os.path.realpath(job.file):
-            raise InputError(f"{path} is the job file; write the report elsewhere")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     except OSError as error:

@@ -3,8 +3,9 @@ from contextlib import closing
 import click
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
-from farm.cli.printing import marked, print_columns, when
+from farm.cli.following import json_option
+from farm.cli.printing import marked, print_columns, print_json
+from farm.report import when
 from farm.store import Run, RunState, open_database, schema, select_runs, served_queues
 from farm.verdict import Verdict
 

@@ -5,8 +5,8 @@ import click
 import sqlalchemy as sa
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option, print_json
-from farm.cli.printing import print_columns
+from farm.cli.following import json_option
+from farm.cli.printing import print_columns, print_json
 from farm.cli.runs import run_state, run_summary
 from farm.report import duration
 from farm.scheduler import Progress, measure_progress

@@ -1,7 +1,4 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 from msgspec import structs
@@ -14,7 +11,6 @@ from farm.cli.following import (
     here_option,
     interruptible,
     json_option,
-    print_json,
 )
 from farm.cli.options import request_options
 from farm.cli.run_files import (
@@ -28,44 +24,12 @@ from farm.errors import CancelledError, FarmError, InputError
 from farm.execute import check_outputs_path, parse_duration
 from farm.plan import Plan, Request
 from farm.scheduler import INTERACTIVE, LAST_PRIORITY, Session
-from farm.store.schema import as_unicode
-from farm.verdict import RunResult, Verdict, verdict_of
+from farm.verdict import Verdict
 
 _WAVE_CYCLES = "0:10000"
 
 
-class _AlwaysJson(click.Command):
-    """With --json, a refusal is a JSON document too."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _errors_as_json(ctx, wanted="--json" in args):
-            return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        with _errors_as_json(ctx, wanted=ctx.params["as_json"]):
-            return super().invoke(ctx)
-
-
-@contextmanager
-def _errors_as_json(ctx: click.Context, *, wanted: bool) -> Iterator[None]:
-    try:
-        yield
-    except (FarmError, click.UsageError) as error:
-        if wanted:
-            ours = error if isinstance(error, FarmError) else InputError(error.format_message())
-            model = ctx.params.get("model")
-            print_json(
-                RunResult(
-                    run=ctx.meta.get("farm.run", ""),
-                    model=as_unicode(model) if isinstance(model, str) else "",
-                    verdict=verdict_of(ours),
-                    message=as_unicode(str(ours)),
-                )
-            )
-        raise
-
-
-@click.command(cls=_AlwaysJson)
+@click.command()
 @request_options
 @outputs_option
 @waves_option

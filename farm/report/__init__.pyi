@@ -2,11 +2,14 @@ from .changes import Change as Change
 from .changes import LayerChange as LayerChange
 from .changes import RunComparison as RunComparison
 from .changes import compare_runs as compare_runs
-from .changes import relative_change as relative_change
+from .formats import count as count
+from .formats import duration as duration
+from .formats import printable as printable
+from .formats import relative_change as relative_change
+from .formats import when as when
 from .junit import junit_xml as junit_xml
 from .markdown import markdown_summary as markdown_summary
 from .metrics.export import export_metrics as export_metrics
-from .progress import duration as duration
 from .progress import progress_display as progress_display
 from .standing import Schedules as Schedules
 from .standing import read_schedules as read_schedules

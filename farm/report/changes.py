@@ -63,17 +63,6 @@ def compare_runs(connection: sa.Connection, before: Run, after: Run) -> RunCompa
     )
 
 
-def relative_change(before: float | None, after: float | None) -> str:
-    """A loss of one cycle in a million must not read as none."""
-    if before is None or after is None:
-        return ""
-    if before == after:
-        return "same"
-    if not before or abs(after - before) < 0.001 * before:
-        return f"{after - before:+,.12g}"
-    return f"{(after - before) / before:+,.1%}"
-
-
 def _settings(run: Run, result: RunResult) -> dict[str, object]:
     request = structs.asdict(msgspec.json.decode(run.request, type=Request))
     compiler = {"compiler": run.compiler, "compiler_commit": run.compiler_commit}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from farm.report.changes import relative_change
+from farm.report.formats import relative_change
 from farm.store import EMULATED, CellReport, JobState, Report
 from farm.verdict import Verdict
 

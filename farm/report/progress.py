@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from farm.report.formats import duration
 from farm.report.terminal import plain
 from farm.scheduler import Progress
 
@@ -37,14 +38,6 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         return
     with Live(console=console, auto_refresh=False, transient=True) as live, _logging_above():
         yield lambda progress: live.update(_bar(progress, time.monotonic() - start), refresh=True)
-
-
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours:
-        return f"{hours}h{minutes:02}m"
-    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
 def _summary(progress: Progress, elapsed: float) -> str:

@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from farm.report.formats import printable
 from farm.verdict import Guess, LayerResult, RunResult, Verdict
 
 # Wide enough that a log or a pipe gets whole names.
@@ -13,7 +14,7 @@ _UNLIMITED = 10_000
 
 def plain(text: str) -> Text:
     """Users' text as text: no markup, and no control characters."""
-    return Text("".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text))
+    return Text(printable(text, keep="\n\t"))
 
 
 def verdict_text(verdict: Verdict) -> Text:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from farm.numerics import UNBOUNDED_ERROR
-from farm.report.changes import relative_change
+from farm.report.formats import relative_change
 from farm.store import Run
 from farm.verdict import Verdict
 

@@ -1,0 +1,37 @@
+"""Text, numbers and times as every report writes them."""
+
+from datetime import datetime
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
+
+
+def count(number: float | None) -> str:
+    """A number with separators of thousands, or nothing for None."""
+    return "" if number is None else f"{number:,.12g}" if number % 1 else f"{int(number):,}"
+
+
+def when(seconds: float) -> str:
+    """The local date and time of a timestamp."""
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
+
+
+def relative_change(before: float | None, after: float | None) -> str:
+    """A loss of one cycle in a million must not read as none."""
+    if before is None or after is None:
+        return ""
+    if before == after:
+        return "same"
+    if not before or abs(after - before) < 0.001 * before:
+        return f"{after - before:+,.12g}"
+    return f"{(after - before) / before:+,.1%}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
