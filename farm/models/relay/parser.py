@@ -44,7 +44,7 @@ def parse_relay(text: str) -> RelayModule:
     except UnexpectedInput:
         raise _syntax_error(token.line, token.column, f"unexpected {token[:40]!r}") from None
     try:
-        tree = parser.feed_token(Token.new_borrow_pos("$END", "", token))
+        tree = parser.feed_eof(token)  # type: ignore[no-untyped-call]
     except UnexpectedInput:
         raise _syntax_error(token.line, token.end_column or 1, "the file ends early") from None
     builder.transform(tree)
@@ -83,7 +83,7 @@ def _simplified(tokens: Iterator[Token], program: RelayModule) -> Iterator[Token
     for token in tokens:
         if token == "match":
             skip("}")
-            yield Token.new_borrow_pos("MATCH", token, token)
+            yield token.update("MATCH")
         elif token in ("type", "extern"):
             name = next((word for word in tokens if word != "type"), token)
             program.data_types[str(name)] = token.line or 0
@@ -101,7 +101,8 @@ def _parse_type(text: str) -> Type | None:
     try:
         for token in _tokens(text):
             parser.feed_token(token)
-        parsed: Type = _Builder(text).transform(parser.feed_token(Token("$END", "")))
+        tree = parser.feed_eof()  # type: ignore[no-untyped-call]
+        parsed: Type = _Builder(text).transform(tree)
     except (UnexpectedInput, InputError):
         return None
     return parsed
@@ -120,15 +121,15 @@ def _number(text: str, line: int | None) -> tuple[int | float, str] | None:
 
 
 class _Builder(Transformer_NonRecursive[Token, Any]):
-    """One method for each rule of the grammar."""
+    """Builds the syntax tree, with one method for each rule of the grammar."""
 
     def __init__(self, text: str) -> None:
         super().__init__(visit_tokens=False)
         self.text, self.program = text, RelayModule()
 
-    def _call_userfunc(self, tree: Any, new_children: Any = None) -> Any:
-        # Lark's own version would wrap a refusal in an error of its own.
-        return getattr(self, f"_{tree.data}")(*new_children)
+    def __default__(self, data: str, children: list[Any], meta: Any) -> Any:
+        # Lark would wrap a refusal from a method of the rule's own name in an error of its own.
+        return getattr(self, f"_{data}")(*children)
 
     def _type_after(self, token: Token) -> Type | None:
         at = token.end_pos or 0
