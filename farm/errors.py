@@ -1,4 +1,12 @@
-"""The ways in which work can fail. Messages read "what failed; what to do"."""
+"""The ways in which work can fail, and helpers for messages: "what failed; what to do"."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class FarmError(Exception):
@@ -31,3 +39,28 @@ class InfrastructureError(FarmError):
 
 class CancelledError(FarmError):
     """The work was stopped on request."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Puts the place in front of the message of any refusal."""
+    try:
+        yield
+    except InputError as error:
+        # A message may quote the file, whose control characters must not reach a terminal.
+        text = "".join(c if c.isprintable() or c == "\n" else "?" for c in f"{place}: {error}")
+        raise type(error)(text) from None
+
+
+def first_index(mask: "NDArray[np.bool_]") -> tuple[int, ...]:
+    """The position of the first true element, which a message names as the faulty one."""
+    import numpy as np
+
+    return tuple(int(position) for position in np.unravel_index(mask.argmax(), mask.shape))
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, quoted, and how many more there are."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest or "none"

@@ -1,19 +1,33 @@
-"""Reads users' files, however their editor saved them."""
+"""Reads users' files as bytes, text or JSON, however their editor saved them."""
 
-import codecs
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from farm.errors import InputError
+
+# Beautiful Soup warns of lost characters whenever a text is empty.
+logging.getLogger("bs4").addHandler(logging.NullHandler())
+
+
+def decode(content: bytes) -> str:
+    """The text of a user's file, with a line feed at the end of each line.
+
+    A byte order mark decides the encoding. Otherwise the first one that fits is taken, and since
+    Latin-1 fits any bytes, the library never goes on to guess.
+    """
+    # It is imported late, because most commands read no text.
+    from bs4 import UnicodeDammit
+
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    text = decoded.unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
 def check_file(path: Path, limit: int | None = None) -> None:
+    """Refuses anything but a regular file of 1 to `limit` bytes."""
     try:
         size = path.stat().st_size
     except (OSError, ValueError) as error:
@@ -41,19 +55,14 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """UTF-8, UTF-16 with a byte order mark, or Windows-1252. Every line ends in a line feed."""
-    content = read_bytes(path, limit)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
+    text = decode(read_bytes(path, limit))
     if "\0" in text:
         raise InputError(f"{path} is not a text file; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    return text
 
 
 def parse_json(text: str, parse_float: Callable[[str], Any] | None = None) -> Any:
+    """A JSON document in which no key is repeated. An error names its line and column."""
     try:
         return json.loads(text, parse_float=parse_float, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -74,25 +83,3 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError(f"{key!r} is given twice; keep one")
         unique[key] = value
     return unique
-
-
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put the place in front of the message of any refusal."""
-    try:
-        yield
-    except InputError as error:
-        # A message may quote the file, whose control characters must not reach a terminal.
-        text = "".join(c if c.isprintable() or c == "\n" else "?" for c in f"{place}: {error}")
-        raise type(error)(text) from None
-
-
-def first_index(mask: NDArray[np.bool_]) -> tuple[int, ...]:
-    return tuple(int(position) for position in np.unravel_index(mask.argmax(), mask.shape))
-
-
-def listing(names: Any, most: int = 8) -> str:
-    """Names for a message, which stays short however many there are."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest or "none"

@@ -1,6 +1,5 @@
 """Reads a TOML file into a record, and says on which line it is wrong."""
 
-import codecs
 import difflib
 import re
 import tomllib
@@ -14,6 +13,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from farm.errors import InputError
+from farm.text import decode
 
 MAX_BYTES = 256 << 10
 _MAX_SEARCHED_BYTES = 4 << 20
@@ -27,9 +27,10 @@ Keys = tuple[str | int, ...]
 
 
 def read_toml(path: Path, struct_type: type[_T]) -> _T:
-    """A struct refuses unknown keys if it has `forbid_unknown_fields`.
+    """The file's contents as a `struct_type`.
 
-    A ValueError from a struct's `__post_init__` is reported at the line of its table.
+    A struct refuses unknown keys if it has `forbid_unknown_fields`. A ValueError from its
+    `__post_init__` is reported at the line of its table.
     """
     text = _read_text(path)
     try:
@@ -70,17 +71,11 @@ def _read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 10} KiB; check the path")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: the text is not UTF-8; save it as UTF-8") from error
-    return re.sub(r"\r\n?", "\n", text)
+    return decode(data)
 
 
 def _diagnose(value: Any, kind: Any, keys: Keys, reason: str) -> tuple[Keys, str]:
-    """Descends to the innermost wrong value, since msgspec's own paths leave out table names."""
+    """The innermost wrong value's keys and problem. msgspec's own paths leave out table names."""
     kind = _bare(kind)
     name = _dotted(keys)
     if _is_struct(kind) and isinstance(value, dict):
@@ -117,7 +112,7 @@ def _children(value: Any, kind: Any) -> Iterator[tuple[str | int, Any, Any]]:
 
 
 def _bare(kind: Any) -> Any:
-    """Without constraints, and without None, which TOML cannot spell."""
+    """The type without constraints, and without None, which TOML cannot spell."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is typing.Annotated:
         return _bare(arguments[0])
@@ -142,7 +137,7 @@ def _lowercase(text: str) -> str:
 
 
 def _line_of(text: str, keys: Keys) -> int | None:
-    """tomllib keeps no positions, so bisect for the longest start of the file without `keys`."""
+    """The line that sets `keys`, found by bisection since tomllib keeps no positions."""
     lines = text.split("\n")
     if not keys or not _holds(tomllib.loads(text), keys):
         return None

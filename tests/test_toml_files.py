@@ -67,7 +67,7 @@ def test_an_error_names_its_line_and_remedy(tmp_path, ending, message):
     assert str(caught.value) == f"{path}:{message}"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_files_read_alike_however_they_were_saved(tmp_path, encoding, newline):
     path = tmp_path / "JOB.TOML"
@@ -82,9 +82,8 @@ def test_files_read_alike_however_they_were_saved(tmp_path, encoding, newline):
     [
         (b"#" * (MAX_BYTES + 1), " is larger than 256 KiB; check the path"),
         (b"a = " + b"[" * 50_000, ": values are nested too deeply; flatten them"),
-        (b"\n# caf\xe9", ":2: the text is not UTF-8; save it as UTF-8"),
     ],
-    ids=["large", "deep", "latin-1"],
+    ids=["large", "deep"],
 )
 def test_unreadable_files_are_refused(tmp_path, content, message):
     path = tmp_path / "job.toml"

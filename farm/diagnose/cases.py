@@ -8,11 +8,10 @@ from msgspec import structs
 
 from farm.artifacts import Artifacts
 from farm.calyx import Program
-from farm.errors import InputError
+from farm.errors import InputError, listing
 from farm.execute import Observation, Symptom, read_outcome, weigh_cycles
 from farm.plan import Plan, SimulationResult, TaskResult, Tile
 from farm.reference import Reference
-from farm.text import listing
 from farm.toolchain import Compiler
 from farm.verdict import Failure, LayerResult, RunResult, Verdict, worst
 

@@ -12,6 +12,7 @@ from farm.fpga.fit import check_fit
 from farm.fpga.kinds import BoardKind
 from farm.fpga.wrapper import design_identity, wrap
 from farm.resources import resource_folder
+from farm.text import decode
 
 SCRIPT = "build.tcl"
 RESULT = "result.txt"
@@ -83,8 +84,8 @@ def pack_project(folder: Path, manifest: Manifest, bundle: Path) -> Path:
 
 
 def _read_note(path: Path) -> str:
-    with path.open(encoding="utf-8-sig") as file:
-        return file.read(_LARGEST_NOTE).strip()
+    with path.open("rb") as file:
+        return decode(file.read(_LARGEST_NOTE)).strip()
 
 
 def _reason(error: Exception) -> str:

@@ -26,6 +26,7 @@ from farm.fpga.project import (
 )
 from farm.fpga.wrapper import design_identity, wrap
 from farm.hashing import hash_fields
+from farm.text import decode
 from farm.toolchain import Command, ProcessResult, run_process
 
 logger = logging.getLogger(__name__)
@@ -125,7 +126,7 @@ class HandBuilt:
             return Bitstream(folder)
         # The identity in the bitstream would no longer be that of its hardware.
         for source in wrap(design, kind):
-            if (folder / source).read_text("utf-8-sig", "replace") != files[source]:
+            if decode((folder / source).read_bytes()) != files[source]:
                 raise InputError(
                     f"{folder / source} was edited; remove the project and start again"
                 )

@@ -1,6 +1,7 @@
 """Files of arrays: NumPy's and safetensors. None of them can hold code."""
 
 import importlib
+import io
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -12,9 +13,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.errors import InputError
+from farm.errors import InputError, first_index, located
 from farm.graph import MAX_ELEMENTS
-from farm.text import check_file, first_index, located
+from farm.text import check_file
 
 Arrays = dict[str, NDArray[Any]]
 MAX_ARRAY_BYTES = 4 << 30
@@ -60,11 +61,14 @@ def read_npz(path: Path) -> Arrays:
 
 
 def write_npz(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """Unlike `numpy.savez`, this takes any name, `file` included."""
-    with zipfile.ZipFile(path, "w") as archive:
+    """Writes an .npz file. Unlike `numpy.savez`, it takes any name, `file` included."""
+    # An archive's writer seeks, which the null device only pretends to do.
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as stream:
                 np.lib.format.write_array(stream, array, allow_pickle=False)
+    path.write_bytes(content.getbuffer())
 
 
 def read_safetensors(path: Path) -> Arrays:

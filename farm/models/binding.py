@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.errors import InputError
+from farm.errors import InputError, first_index, listing, located
 from farm.graph import FLOAT, FLOAT_MAX, Shape, Tensor
 from farm.models.arrays import Arrays, require_finite
 from farm.models.feeds import Feed
 from farm.models.model import Model
-from farm.text import first_index, listing, located
 
 
 def bind(model: Model, feed: Feed) -> Model:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import msgspec
 
-from farm.errors import InfrastructureError, InputError
+from farm.errors import InfrastructureError, InputError, listing, located
 from farm.graph import Graph
 from farm.models.arrays import Arrays, read_npz, read_safetensors
 from farm.models.binding import bind
 from farm.models.feeds import Feed
 from farm.models.model import Model, Preprocessing
 from farm.models.zoo import MOBILENET_STAGES
-from farm.text import check_file, listing, located, read_text
+from farm.text import check_file, read_text
 
 _HUB = re.compile(r"hf:([\w.-]+/[\w.-]+)(?:@([\w./-]+))?")
 _WRAPPER = re.compile(r"^(module\.|model\.|_orig_mod\.)+")

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from farm.calyx import read_futil
 from farm.design import Memory
-from farm.errors import InputError
+from farm.errors import InputError, listing, located
 from farm.graph import Graph, Tensor, judged_tensors, must_be_lively
 from farm.lowering import TensorSlice, count_macs, find_stages
 from farm.models import Model
@@ -17,7 +17,6 @@ from farm.plan.draft import Draft
 from farm.plan.keys import design_key
 from farm.plan.records import Binding, Output, PlannedLayer, Tile
 from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
-from farm.text import listing, located
 
 # Calyx's own Relay front end takes about 30 cycles for each step of a loop nest.
 _CYCLES_PER_STEP = 30

@@ -10,12 +10,11 @@ from msgspec import structs
 
 from farm.calyx import fud, read_futil
 from farm.design import Memory
-from farm.errors import InputError
+from farm.errors import InputError, listing
 from farm.plan.draft import Draft
 from farm.plan.keys import snapshot_key
 from farm.plan.records import Binding, Bits, PlannedLayer, Tile
 from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
-from farm.text import listing
 
 _MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole")
 

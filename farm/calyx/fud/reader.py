@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.calyx.fud.contents import MAX_WIDTH, Contents, NumberFormat, Snapshot
-from farm.errors import InputError, UnsupportedError
-from farm.text import first_index, listing, located, parse_json, read_text
+from farm.errors import InputError, UnsupportedError, first_index, listing, located
+from farm.text import parse_json, read_text
 
 MAX_JSON_BYTES = 512 << 20
 # Up to this width, float64 holds every value exactly.

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import AttributeProto, ModelProto, NodeProto, helper
 
-from farm.errors import InputError, UnsupportedError
+from farm.errors import InputError, UnsupportedError, located
 from farm.graph import FLOAT, MAX_NODES, Shape
 from farm.models.feeds import Feed, OpenShape
 from farm.models.model import Model
@@ -30,7 +30,7 @@ from farm.models.onnx.structure import (
 from farm.models.onnx.tensors import MAX_PROTOBUF_BYTES, to_array
 from farm.models.translation import Translation
 from farm.models.values import INTEGER_TYPES, Value, constant, stand_in, unusable
-from farm.text import located, read_bytes
+from farm.text import read_bytes
 
 _CONTROL_FLOW = ("If", "Loop", "Scan")
 _PRODUCTS = ("Conv", "Gemm", "MatMul")

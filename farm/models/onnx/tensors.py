@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from onnx.checker import ValidationError
 
-from farm.errors import InputError, UnsupportedError
+from farm.errors import InputError, UnsupportedError, located
 from farm.graph import MAX_ELEMENTS
-from farm.text import check_file, located, read_bytes
+from farm.text import check_file, read_bytes
 
 # Protobuf's own limit.
 MAX_PROTOBUF_BYTES = 2 << 30

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from farm.errors import InputError, UnsupportedError
+from farm.errors import InputError, UnsupportedError, listing
 from farm.graph import MAX_NODES
 from farm.models.feeds import Feed
 from farm.models.model import Model
@@ -18,7 +18,6 @@ from farm.models.relay.syntax import TensorType, Type
 from farm.models.relay.types import apply_type, fixed_type, scalar_array
 from farm.models.translation import Translation
 from farm.models.values import Value, constant, stand_in
-from farm.text import listing
 
 _MAX_ARGUMENTS = 5000
 _MAX_STEPS = 10 * MAX_NODES

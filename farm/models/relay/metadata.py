@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.errors import InputError
+from farm.errors import InputError, located
 from farm.models.relay.parser import CONSTANT
-from farm.text import located, parse_json
+from farm.text import parse_json
 
 _MAGIC = 0xDD5E40F096B4A13F
 # Magic, reserved, device type and index, rank, type code, bits, lanes.

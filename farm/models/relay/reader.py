@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from farm.errors import UnsupportedError
+from farm.errors import UnsupportedError, located
 from farm.models.feeds import Feed
 from farm.models.model import Model
 from farm.models.relay.evaluation import Evaluator
 from farm.models.relay.metadata import read_constants
 from farm.models.relay.parser import parse_relay
-from farm.text import located, read_text
+from farm.text import read_text
 
 MAX_FILE_BYTES = 1 << 30
 MAX_PROGRAM_BYTES = 4 << 20

@@ -9,6 +9,7 @@ from pathlib import Path
 from flask import Request, Response
 
 from farm.errors import InputError
+from farm.text import decode
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,512}")
 _MOST_FILE_BYTES = 4096
@@ -24,14 +25,14 @@ def read_token(file: Path | None) -> str | None:
         source = str(file)
         try:
             with file.open("rb") as stream:
-                text = stream.read(_MOST_FILE_BYTES).decode("utf-8-sig", "replace")
+                text = decode(stream.read(_MOST_FILE_BYTES))
         except OSError as error:
             raise InputError(
                 f"cannot read the token file {file}: {error.strerror}; check --token-file"
             ) from None
     if not _TOKEN.fullmatch(token := text.strip()):
         raise InputError(
-            f"{source} does not hold a token of 16 to 512 letters, digits or ._~+/=- in UTF-8; "
+            f"{source} does not hold a token of 16 to 512 letters, digits or ._~+/=-; "
             "make one with `openssl rand -hex 24`"
         )
     return token
