@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from farm.errors import FarmError, InputError
 from farm.execute import hardware_outputs
 from farm.plan import Request
+from farm.resources import expand_home
 from farm.scheduler import Session, load_graph, task_results
 from farm.store import get_run
 from farm.verdict import LayerResult, RunResult, Verdict
@@ -24,14 +25,16 @@ __all__ = [
     "submit",
 ]
 
+_PATHS = ("model", "input", "weights", "design", "expect", "calyx", "cocotb_tests")
+
 
 def submit(model: str | os.PathLike[str], **options: Any) -> RunResult:
     """Do what `farm submit` does, and wait. Options have its names, with `_` for `-`.
 
-    A refusal raises InputError. Every other ending is a verdict of the result.
+    They are those that say what to check, so not `priority`, `time_limit`, `detach`, `here`,
+    `outputs` or `waves`. A refusal raises InputError. Every other ending is a verdict.
     """
-    given = {"model": model, **options}
-    fields = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in given.items()}
+    fields = {name: _given(name, value) for name, value in {"model": model, **options}.items()}
     try:
         request = msgspec.convert(fields, Request)
     except msgspec.ValidationError as error:
@@ -43,16 +46,27 @@ def submit(model: str | os.PathLike[str], **options: Any) -> RunResult:
 def show(run: str = "last") -> RunResult:
     """A stored run, by its id, the start of its id, or `last`."""
     with Session() as session:
-        return session.result(session.find(run))
+        return session.result(session.find(_given("run", run)))
 
 
 def outputs(run: str = "last") -> dict[str, NDArray[Any]]:
     """What the hardware computed, as real values under the model's output names."""
     with Session() as session:
-        run_id = session.find(run)
+        run_id = session.find(_given("run", run))
         with session.database.read() as connection:
             stored, results = get_run(connection, run_id), task_results(connection, run_id)
         if stored.plan is None:
             return {}
         plan = load_graph(session.workspace.artifacts, stored).plan
         return hardware_outputs(plan, results, session.workspace)
+
+
+def _given(name: str, value: Any) -> Any:
+    """An argument as the command line would take it: never blank, and with `~` expanded."""
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_given(name, item) for item in value]
+    if not isinstance(value, str | os.PathLike):
+        return value
+    if not (text := os.fsdecode(value)).strip() and name != "calyx_flags":
+        raise InputError(f"{name} is empty; give it a value, or leave it out")
+    return expand_home(text) if name in _PATHS else text

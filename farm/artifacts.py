@@ -22,6 +22,7 @@ import platformdirs
 from farm.errors import BuildError, InfrastructureError
 from farm.hashing import hash_bytes, hash_file
 from farm.holds import hold
+from farm.resources import path_variable
 
 # NumPy is imported where it is used, since it would add a quarter to the time of `farm runs`.
 if TYPE_CHECKING:
@@ -180,9 +181,7 @@ class Workspace:
         """Without `home`, FARM_HOME and FARM_STORE decide."""
         store = None
         if home is None:
-            home = Path(os.environ.get("FARM_HOME") or platformdirs.user_data_path("calyx-farm"))
-            store = os.environ.get("FARM_STORE")
-        self.home = home.expanduser().resolve()
-        self.artifacts = Artifacts(
-            Path(store).expanduser().resolve() if store else self.home / "store"
-        )
+            home = path_variable("FARM_HOME") or platformdirs.user_data_path("calyx-farm")
+            store = path_variable("FARM_STORE")
+        self.home = home.resolve()
+        self.artifacts = Artifacts(store.resolve() if store else self.home / "store")

@@ -17,7 +17,7 @@ def resource_folder(name: str) -> Path:
     return folder
 
 
-def expand_home(text: str) -> str:
+def expand_home(text: str | Path) -> str:
     """A path with its leading `~` or `~user` expanded. As in a shell, an unknown user stays."""
     return os.path.expanduser(text)  # noqa: PTH111 (Path raises on an unknown user)
 

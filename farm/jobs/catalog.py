@@ -1,17 +1,15 @@
 """Finds job files: a lab's own, and those that come with the farm."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from farm.errors import InputError
 from farm.jobs.job import Job
 from farm.jobs.reader import read_job
-from farm.resources import resource_folder
+from farm.resources import path_variable, resource_folder
 from farm.store.schema import as_unicode
 from farm.targets import boards_file
 from farm.toml_files import suggest
-from farm.toolchain import expand_home
 
 
 @dataclass(frozen=True)
@@ -53,8 +51,8 @@ def find_job(name: str, home: Path, folder: Path | None = None) -> Job:
 
 
 def _own_folder(home: Path, folder: Path | None) -> Path | None:
-    if named := folder or os.environ.get("FARM_JOBS"):
-        return expand_home(named)
+    if named := folder or path_variable("FARM_JOBS"):
+        return named
     return home / "jobs" if (home / "jobs").is_dir() else None
 
 

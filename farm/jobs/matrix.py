@@ -17,8 +17,8 @@ from farm.graph import parse_dtype
 from farm.jobs.job import Cell, Job
 from farm.models import ZOO
 from farm.plan import Request
+from farm.resources import expand_home
 from farm.toml_files import Keys, suggest, toml_error
-from farm.toolchain import expand_home
 
 MAX_CELLS = 2000
 

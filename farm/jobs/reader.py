@@ -1,12 +1,12 @@
 """Reads a job file, and names the line of whatever is wrong in it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 from farm.errors import InputError
 from farm.execute import parse_duration
@@ -19,8 +19,8 @@ from farm.toml_files import Keys, read_toml, toml_error
 from farm.toolchain import is_remote
 
 _T = TypeVar("_T")
-_Text = Annotated[str, Meta(min_length=1)]
 _Time = str | int
+_EMPTY_BY_DEFAULT = ("description", "calyx_flags")
 _NAME = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
 
 
@@ -29,10 +29,10 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Compiler(_Table, frozen=True):
-    repository: _Text
-    build: _Text
-    branch: _Text = "HEAD"
-    binary: _Text | None = None
+    repository: str
+    build: str
+    branch: str = "HEAD"
+    binary: str | None = None
     time_limit: _Time = "1h"
 
 
@@ -43,15 +43,15 @@ class _Diagnose(_Table, frozen=True):
 
 
 class _Passes(_Table, frozen=True):
-    model: _Text | Annotated[list[_Text], Meta(min_length=1)]
+    model: str | Annotated[list[str], Meta(min_length=1)]
     time_limit: _Time = "1h"
-    calyx: _Text | None = None
+    calyx: str | None = None
 
 
 class _Explore(_Table, frozen=True):
     time_limit: _Time = "10m"
     seed: Annotated[int, Meta(ge=0)] | None = None
-    calyx: _Text | None = None
+    calyx: str | None = None
 
 
 class _JobFile(_Table, frozen=True):
@@ -85,6 +85,10 @@ class _JobReader:
 
     def job(self) -> Job:
         file = self._file
+        for keys in _blanks(to_builtins(file)):
+            name = [key for key in keys if isinstance(key, str)][-1]
+            if name not in _EMPTY_BY_DEFAULT:
+                raise self._error(keys, f"{name} is empty; give it a value, or leave it out")
         job = Job(
             name=self._path.stem,
             file=str(self._path.absolute()),
@@ -197,3 +201,12 @@ class _JobReader:
 
 def _seconds(name: str, value: _Time) -> float:
     return parse_duration(str(value), name)
+
+
+def _blanks(value: object, keys: Keys = ()) -> Iterator[Keys]:
+    """Where a document has blank text, as a template's unset variable leaves it."""
+    if isinstance(value, str) and not value.strip():
+        yield keys
+    elif isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _blanks(child, (*keys, key))

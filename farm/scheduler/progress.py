@@ -10,6 +10,8 @@ from farm.store.schema import tasks
 
 # The plan's estimates count for as much as this many seconds of measured work.
 _PRIOR_SECONDS = 5
+# A task that installs tools first takes many times its estimate, which says nothing of the rest.
+_INSTALLED_TOOLS = 4
 
 
 class Progress(Struct, frozen=True, kw_only=True):
@@ -30,6 +32,8 @@ def measure_progress(connection: sa.Connection, chosen: Sequence[Run]) -> Progre
     ids = tuple(run.id for run in chosen)
     mine = tasks.c.run.in_(ids)
     timed = (tasks.c.state == TaskState.DONE) & ~tasks.c.reused & ~tasks.c.failed
+    usual = tasks.c.finished - tasks.c.started < _INSTALLED_TOOLS * tasks.c.estimate
+    timed &= usual | (tasks.c.kind == "simulate")
     count, left, work, work_left, expected, taken, now = connection.execute(
         sa.select(
             sa.func.count(),
@@ -46,8 +50,8 @@ def measure_progress(connection: sa.Connection, chosen: Sequence[Run]) -> Progre
     slots = sum(w.slots for w in list_workers(connection) if w.alive and w.queue in queues)
 
     for task in running:
-        # A task that is overdue shows already that the machine is slower than the estimates.
-        if (elapsed := now - (task.started or now)) > task.estimate:
+        # An overdue simulation shows already that the machine is slow. A build may be installing.
+        if task.kind == "simulate" and (elapsed := now - (task.started or now)) > task.estimate:
             taken, expected = taken + elapsed, expected + task.estimate
     pace = (taken + _PRIOR_SECONDS) / (expected + _PRIOR_SECONDS)
     underway = [min(task.estimate, (now - (task.started or now)) / pace) for task in running]

@@ -10,7 +10,6 @@ from .idle_revisions import remove_idle_compilers as remove_idle_compilers
 from .install import Receipt as Receipt
 from .install import ensure_installed as ensure_installed
 from .install import ensure_toolchain as ensure_toolchain
-from .install import expand_home as expand_home
 from .install import install_packages as install_packages
 from .install import installation_lock as installation_lock
 from .install import last_line as last_line

@@ -13,7 +13,8 @@ import msgspec
 
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields, hash_file
-from farm.toolchain.install import expand_home, read_receipt
+from farm.resources import expand_home
+from farm.toolchain.install import read_receipt
 from farm.toolchain.processes import run_process
 from farm.toolchain.releases import PINNED_VERSION, ensure_release, release_folder
 from farm.toolchain.runtime import Command, Runtime
@@ -103,7 +104,7 @@ def _is_release(compiler: Compiler) -> bool:
 
 
 def _find_binary(spec: str) -> Path:
-    path = expand_home(spec).absolute()
+    path = Path(expand_home(spec)).absolute()
     if not spec or not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
         raise InputError(
             f"there is no Calyx compiler at {spec!r}; "

@@ -1,7 +1,6 @@
 """The folder of tools (FARM_TOOLS), and the conda-forge environments in it."""
 
 import logging
-import os
 import platform
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ import platformdirs
 
 from farm.errors import InfrastructureError, UnsupportedError
 from farm.hashing import hash_fields
-from farm.resources import resource_folder
+from farm.resources import path_variable, resource_folder
 from farm.toolchain.cancellation import raise_if_cancelled
 from farm.toolchain.plain_paths import plain_path
 from farm.toolchain.processes import run_process
@@ -32,14 +31,10 @@ class Receipt(msgspec.Struct, frozen=True):
     versions: Mapping[str, str]
 
 
-def expand_home(text: str | Path) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path raises on an unknown user)
-
-
 def tools_folder() -> Path:
-    chosen = os.environ.get("FARM_TOOLS")
-    default = platformdirs.user_cache_path("calyx-farm-tools")
-    return (expand_home(chosen) if chosen else default).resolve()
+    return (
+        path_variable("FARM_TOOLS") or platformdirs.user_cache_path("calyx-farm-tools")
+    ).resolve()
 
 
 def read_receipt(folder: Path) -> Receipt | None:

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields
+from farm.resources import expand_home
 from farm.toolchain.calyx import BINARY_PLACES, Compiler, is_machine_code, resolve_compiler
-from farm.toolchain.install import expand_home, installation_lock, last_line
+from farm.toolchain.install import installation_lock, last_line
 from farm.toolchain.processes import run_process
 from farm.toolchain.runtime import Command, ProcessResult
 
@@ -40,7 +41,7 @@ class Repository:
     """`location` is a path or a URL. A private copy and its builds are kept under `home`."""
 
     def __init__(self, location: str, home: Path) -> None:
-        self.location = location if is_remote(location) else str(expand_home(location).resolve())
+        self.location = location if is_remote(location) else os.path.realpath(expand_home(location))
         self._folder = home / "compilers" / hash_fields(self.location)[:12]
         self._copy = self._folder / "copy.git"
 

@@ -104,3 +104,11 @@ class RunResult(Struct, frozen=True, kw_only=True):
     """The three times count only the work that this run did, summed over workers."""
     notices: tuple[str, ...] = ()
     rankings: tuple[Ranking, ...] = ()
+    not_run: dict[str, str] = {}
+    """By name, why each test of a suite was left out. The notices say the same in words."""
+
+    @property
+    def failed_tests(self) -> list[LayerResult]:
+        """The tests of a suite that did not pass. Unlike a network's layers, tests have no ops."""
+        is_suite = not any(layer.ops for layer in self.layers)
+        return [test for test in self.layers if is_suite and test.verdict is not Verdict.PASS]

@@ -15,6 +15,8 @@ _PARTICULARS = re.compile(
 )
 # These belong to the layers that earn them. The others have a reason that says more.
 _OF_LAYERS = (Verdict.MISMATCH, Verdict.HANG, Verdict.IMPRECISE, Verdict.VACUOUS, Verdict.SLOWER)
+# These say what befell a run, and nothing about its tests.
+_OF_THE_RUN = (Verdict.INFRASTRUCTURE, Verdict.CANCELLED, Verdict.INCOMPLETE)
 
 
 def signature_of(result: RunResult) -> str | None:
@@ -25,22 +27,28 @@ def signature_of(result: RunResult) -> str | None:
     """
     if result.verdict is Verdict.PASS:
         return None
-    failed = [layer for layer in result.layers if layer.verdict is result.verdict]
-    if failed and result.verdict in _OF_LAYERS:
+    # A suite's tests fail apart, so a known failure in one must not stand for the others.
+    earned = {test.verdict for test in result.failed_tests} - {result.verdict, *_OF_THE_RUN}
+    verdicts = [result.verdict, *(verdict for verdict in Verdict if verdict in earned)]
+    return " + ".join(f"{verdict}: {_causes(result, verdict)}" for verdict in verdicts)
+
+
+def _causes(result: RunResult, verdict: Verdict) -> str:
+    failed = [layer for layer in result.layers if layer.verdict is verdict]
+    if failed and verdict in _OF_LAYERS:
         kinds = sorted({_kind(layer, result) for layer in failed})
         text = ", ".join(kinds)
-        if len(text) > _LENGTH:
-            text = f"{text[:_LENGTH]}... {hash_fields(kinds)[:8]}"
-        return f"{result.verdict}: {text}"
+        return f"{text[:_LENGTH]}... {hash_fields(kinds)[:8]}" if len(text) > _LENGTH else text
     reasons = sorted({_reason(layer.message) for layer in failed if layer.message})
-    return f"{result.verdict}: {' | '.join(reasons[:3]) or _reason(result.message)}"
+    rest = f"... {hash_fields(reasons)[:8]}" if reasons[3:] and result.failed_tests else ""
+    return " | ".join(reasons[:3]) + rest or _reason(result.message)
 
 
 def _kind(layer: LayerResult, result: RunResult) -> str:
     """A layer is of its first op's kind, whatever is fused into it. A user's program has no ops."""
     names = dict.fromkeys([PurePath(result.model).stem, PurePath(layer.name).stem])
     kind = layer.ops[0] if layer.ops else "/".join(names)
-    if result.verdict is Verdict.MISMATCH and layer.message and not layer.mismatches:
+    if layer.verdict is Verdict.MISMATCH and layer.message and not layer.mismatches:
         return f"{kind} ({_reason(layer.message)})"
     return kind
 

@@ -1,4 +1,4 @@
-"""The verdicts, in order of precedence."""
+"""The verdicts, their exit codes, and which of several takes precedence."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -37,9 +37,14 @@ _EXIT_CODES = {
 }
 
 
+WRONG_HARDWARE = (Verdict.MISMATCH, Verdict.HANG, Verdict.BUILD_ERROR)
+# One test or cell that is refused must not hide that another found a fault.
+_PRECEDENCE = (*WRONG_HARDWARE, *Verdict)
+
+
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """The verdict that takes precedence. Nothing checked is never a pass."""
-    return min(verdicts, key=list(Verdict).index, default=Verdict.INCOMPLETE)
+    return min(verdicts, key=_PRECEDENCE.index, default=Verdict.INCOMPLETE)
 
 
 def verdict_of(error: errors.FarmError) -> Verdict:

@@ -1,6 +1,5 @@
 """The boards that a lab declares, in FARM_BOARDS or else in FARM_HOME/boards.toml."""
 
-import os
 import re
 import shlex
 from pathlib import Path
@@ -10,8 +9,8 @@ from msgspec import Meta, Struct, structs
 
 from farm.errors import InputError
 from farm.fpga import KINDS
+from farm.resources import expand_home, path_variable
 from farm.toml_files import read_toml, suggest, toml_error
-from farm.toolchain import expand_home
 
 EMULATED = "emulated"
 MIB = 1 << 20
@@ -80,12 +79,12 @@ def split(words: Words) -> list[str]:
 
 
 def boards_file(home: Path) -> Path:
-    return Path(os.environ.get("FARM_BOARDS") or home / "boards.toml").expanduser().absolute()
+    return (path_variable("FARM_BOARDS") or home / "boards.toml").absolute()
 
 
 def load_boards(home: Path) -> list[Board]:
     path = boards_file(home)
-    if not os.environ.get("FARM_BOARDS") and not path.exists():
+    if not path_variable("FARM_BOARDS") and not path.exists():
         return []
     declared = read_toml(path, _BoardsFile).boards
     boards = [

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.errors import InfrastructureError, InputError
+from farm.resources import expand_home
 from farm.toolchain.install import last_line, optional_environment
 from farm.toolchain.processes import run_process
 from farm.toolchain.runtime import Command
@@ -90,7 +91,7 @@ def _hop(destination: str, options: dict[str, list[str]]) -> Hop:
         return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
 
     def existing(names: Sequence[str]) -> tuple[str, ...]:
-        paths = (Path(name).expanduser().absolute() for name in names)
+        paths = (Path(expand_home(name)).absolute() for name in names)
         return tuple(str(path) for path in paths if path.is_file())
 
     key_name = options.get("hostkeyalias", [hostname if port == "22" else f"[{hostname}]:{port}"])
