@@ -1,6 +1,7 @@
-"""How a design's memories appear in its Verilog, for the wrappers that are generated around it."""
+"""The one reader of Verilog: a design's modules and ports, and the edits that the farm makes."""
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -8,9 +9,43 @@ from math import prod
 from farm.design import Design, Memory
 from farm.errors import UnsupportedError
 
-_MAIN = re.compile(r"^\s*module\s+main\s*\((.*?)\);", re.MULTILINE | re.DOTALL)
+_MODULE = re.compile(r"^\s*module\s+(\w+)(.*?)\bendmodule\b", re.MULTILINE | re.DOTALL)
+_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_INPUT = re.compile(r"^\s*input\b[^,;/\n]*?(\w+)\s*[,;]?\s*(?://.*)?$", re.MULTILINE)
+
+# These read what Calyx writes, in its layout.
+_GENERATED = "// COMPONENT START"
 _PORT = re.compile(r"\b(?:in|out)put\s+(?:(?:logic|wire|reg)\s+)*(?:\[(\d+):0\]\s*)?(\w+)")
+_OUTPUT = re.compile(r"^\s*output logic (?:\[\d+:0\] )?(\w+)", re.MULTILINE)
+_WIRE = re.compile(r"^\s*logic\s+(?:\[(\d+):0\]\s*)?(\w+);", re.MULTILINE)
+_WIRES = re.compile(r"(?:^logic (?:\[\d+:0\] )?\w+;\n)+", re.MULTILINE)
+_INSTANCE = re.compile(r"^(\w+) (?:# \(\n((?: .*\n)*)\) )?\w+ \(\n((?: .*\n)*)\);", re.MULTILINE)
+_PARAMETER = re.compile(r"\.(\w+)\((?:\d+'d)?(\d+)\)")
+_CONNECTION = re.compile(r"\.(\w+)\((\w+)\)")
+_CONNECTIONS = re.compile(r"^(?: +\.\w+\(\w+\),\n)+ +\.\w+\(\w+\)$", re.MULTILINE)
+_ASSIGNED = re.compile(r"^assign (\w+)", re.MULTILINE)
+_LOADED_ARRAY = re.compile(r'\$readmemh\(\{DATA, "/(\w+)\.dat"\}, ([\w.]+)\);')
+_PRIMITIVE_CHECK = re.compile(r"`ifdef VERILATOR(\s+)always_comb\b")
+_DRIVER_CHECK = re.compile(r"\balways_comb( begin\s+if\s*)\(~\$onehot0\((\{.*?\})\)\)")
+_REPORT = re.compile(r"\$(?:error\(|fatal\(\d, )(.*?)\);", re.DOTALL)
+
 _ADDRESS_BITS = 32
+
+
+def module_bodies(verilog: str) -> dict[str, str]:
+    """What stands between each module's name and its `endmodule`, by name."""
+    return dict(_MODULE.findall(verilog))
+
+
+def instances(body: str) -> Iterator[tuple[str, dict[str, int]]]:
+    """The module and the parameters of each cell of a component."""
+    for module, parameters, _ in _INSTANCE.findall(body):
+        yield module, {name: int(value) for name, value in _PARAMETER.findall(parameters)}
+
+
+def loaded_arrays(verilog: str) -> dict[str, str]:
+    """The path of the array that holds each `@external` memory, within its component."""
+    return dict(_LOADED_ARRAY.findall(verilog))
 
 
 @dataclass(frozen=True)
@@ -55,16 +90,12 @@ class MemoryPorts:
 
 
 def memory_ports(design: Design) -> list[MemoryPorts]:
-    """In the order of `design.memories`."""
-    header = _MAIN.search(design.verilog)
-    if not header:
+    """The signals of each of the design's memories, in order."""
+    if not (main := module_bodies(design.verilog).get("main")):
         raise UnsupportedError("the design has no module `main`; name its top component `main`")
-    if design.ports:
-        widths = {name: int(top or 0) + 1 for top, name in _PORT.findall(header[1])}
-    else:
-        body = design.verilog[header.end() :].partition("endmodule")[0]
-        wires = re.findall(r"^\s*logic\s+(?:\[(\d+):0\]\s*)?(\w+);", body, re.MULTILINE)
-        widths = {name: int(top or 0) + 1 for top, name in wires}
+    header, _, body = main.partition(");")
+    signals = _PORT.findall(header) if design.ports else _WIRE.findall(body)
+    widths = {name: int(top or 0) + 1 for top, name in signals}
     found = []
     for number, memory in enumerate(design.memories):
         indices = [f"{memory.name}_addr{axis}" for axis in range(len(memory.shape) or 1)]
@@ -77,25 +108,24 @@ def memory_ports(design: Design) -> list[MemoryPorts]:
     return found
 
 
-_MODULE = re.compile(r"^\s*module\s+(\w+)(.*?)^\s*endmodule", re.MULTILINE | re.DOTALL)
-_INPUT = re.compile(r"^\s*input\b[^,;/\n]*?(\w+)\s*[,;]?\s*(?://.*)?$", re.MULTILINE)
-_OUTPUT = re.compile(r"^\s*output logic (?:\[\d+:0\] )?(\w+)", re.MULTILINE)
-_INSTANCE = re.compile(r"^(\w+) (?:# \(\n(?: .*\n)*\) )?\w+ \(\n((?: .*\n)*)\);", re.MULTILINE)
-_CONNECTION = re.compile(r"\.(\w+)\((\w+)\)")
-_ASSIGNED = re.compile(r"^assign (\w+)", re.MULTILINE)
+def in_fixed_order(verilog: str) -> str:
+    """Sorts wires and connections, which for `ref` cells Calyx lists in a new order each time."""
+    verilog = _WIRES.sub(lambda run: "".join(sorted(run[0].splitlines(True))), verilog)
+    return _CONNECTIONS.sub(lambda run: ",\n".join(sorted(run[0].split(",\n"))), verilog)
 
 
 # Every tile asks, to check that its simulator was built from this very text.
 @lru_cache(maxsize=16)
 def tie_off_undriven(verilog: str) -> str:
-    inputs = {module[1]: set(_INPUT.findall(module[2])) for module in _MODULE.finditer(verilog)}
+    """Drives with 0 each output and cell input that a component leaves undriven."""
+    inputs = {name: set(_INPUT.findall(body)) for name, body in module_bodies(verilog).items()}
 
     def complete(module: re.Match[str]) -> str:
         body = module[2]
-        if "// COMPONENT START" not in body:
+        if _GENERATED not in body:
             return module[0]
         nets = _OUTPUT.findall(body)
-        for primitive, connections in _INSTANCE.findall(body):
+        for primitive, _, connections in _INSTANCE.findall(body):
             ports = inputs.get(primitive, set())
             nets += (net for port, net in _CONNECTION.findall(connections) if port in ports)
         driven = set(_ASSIGNED.findall(body))
@@ -103,3 +133,37 @@ def tie_off_undriven(verilog: str) -> str:
         return f"\nmodule {module[1]}{body}{ties}endmodule"
 
     return _MODULE.sub(complete, verilog)
+
+
+def with_clocked_assertions(verilog: str, bench: str) -> str:
+    """Checks Calyx's assertions at the edges of the bench's clock, and reports them to the bench.
+
+    They are combinational, so in Icarus a glitch would trip them. No line moves.
+    """
+    clocked = f"always @(posedge {bench}.clk)"
+    verilog = _PRIMITIVE_CHECK.sub(rf"`ifndef SYNTHESIS\1{clocked}", verilog)
+    # Icarus 13 miscounts the bits of a concatenation in `$onehot0`.
+    verilog = _DRIVER_CHECK.sub(rf"{clocked}\1((\2 & (\2 - 1)) != 0)", verilog)
+    report = rf'$fdisplay({bench}.faults, "failed an assertion: ", \1); {bench}.fail;'
+    return _REPORT.sub(f"begin if ({bench}.checking) begin {report} end end", verilog)
+
+
+def changed_primitives(verilog: str, trusted: str) -> list[str]:
+    """The primitives that the design uses, directly or not, and that `trusted` has otherwise."""
+    ours, theirs = module_bodies(verilog), module_bodies(trusted)
+    used = {name for name, text in ours.items() if _GENERATED in text}
+    generated, waiting = set(used), list(used)
+    while waiting:
+        code = re.sub(_COMMENT, "", ours[waiting.pop()], flags=re.DOTALL)
+        named = ours.keys() & set(re.findall(r"\w+", code))
+        waiting += named - used
+        used |= named
+    return sorted(name for name in used - generated if theirs.get(name, ours[name]) != ours[name])
+
+
+def with_primitives(verilog: str, trusted: str, names: Collection[str]) -> str:
+    """The Verilog, with the named modules taken from `trusted`."""
+    theirs = {name: body for name, body in module_bodies(trusted).items() if name in names}
+    return _MODULE.sub(
+        lambda found: found[0].replace(found[2], theirs.get(found[1], found[2])), verilog
+    )

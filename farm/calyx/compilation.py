@@ -1,6 +1,5 @@
 """Compiles a Calyx program to Verilog, through the cache."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +10,9 @@ from farm.design import Design
 from farm.errors import BuildError, InputError
 from farm.hashing import hash_fields
 from farm.toolchain import Compiler, Runtime, run_calyx
+from farm.verilog import in_fixed_order
 
 _FARMS_OWN_FLAGS = ("-o", "--output", "-b", "--backend", "-l", "--lib-path")
-
-_DECLARATIONS = re.compile(r"(?:^logic (?:\[\d+:0\] )?\w+;\n)+", re.MULTILINE)
-
-_CONNECTIONS = re.compile(r"^(?: +\.\w+\(\w+\),\n)+ +\.\w+\(\w+\)$", re.MULTILINE)
 
 _EMPTY_PROGRAM = """import "primitives/core.futil";
 component main() -> () { cells {} wires { done = go; } control {} }
@@ -79,12 +75,6 @@ def compile_program(
         with artifacts.scratch() as folder:
             write_sources(program, artifacts, folder)
             text = run_calyx(runtime, compiler, arguments, folder)
-        verilog = artifacts.put_bytes(_in_fixed_order(text).encode())
+        verilog = artifacts.put_bytes(in_fixed_order(text).encode())
         artifacts.remember(key, verilog, [verilog])
     return program.design(artifacts.text(verilog))
-
-
-def _in_fixed_order(verilog: str) -> str:
-    """Calyx lists the wires of `ref` cells in another order each time, which is no new hardware."""
-    verilog = _DECLARATIONS.sub(lambda run: "".join(sorted(run[0].splitlines(True))), verilog)
-    return _CONNECTIONS.sub(lambda run: ",\n".join(sorted(run[0].split(",\n"))), verilog)

@@ -1,49 +1,122 @@
-"""Calyx source as a tree of statements, for cutting. Calyx itself judges what is left."""
+"""The one reader of Calyx text: a tree of statements, which can be searched, cut and written out.
+
+It knows braces, semicolons and comments, so it takes syntax that it has never seen. Calyx itself
+judges whether a program is valid.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
-_COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
-# Attributes such as @pos{3} have braces too, and open no block.
-_MARK = re.compile(r'"[^"\n]*"|@\w+\{[^{}]*\}|#\{.*?\}#|[{};]', re.DOTALL)
+_COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+# Attributes such as @pos{3} and <"pos"={3}> have braces too, and open no block.
+_MARK = re.compile(
+    r'"[^"\n]*"(?:\s*=\s*\{[^{}]*\})?|@\w+\s*\{[^{}]*\}|#\{.*?(?:\}#|\Z)|[{};]', re.DOTALL
+)
 _WORD = re.compile(r"[A-Za-z_][\w'-]*")
-_OPAQUE = re.compile(r"\b(?:primitive|extern)\b")
-_CELL = re.compile(r"([A-Za-z_][\w'-]*)\s*=\s*[\w'-]+\s*\([^()]*\)\s*;\Z")
-_DECLARED = re.compile(r"\b(?:group|component|primitive)\s+([\w'-]+)")
+_DECLARED = re.compile(
+    r"(?:comb\s+|static\s*<\s*\d+\s*>\s*)*(group|component|primitive)\s+([\w'-]+)\s*(<[^<>]*>)?"
+)
+_FILE = re.compile(r'(import|extern)\s*"([^"\n]+)"')
+_CELL = re.compile(
+    r"((?:@\s*\w++\s*(?:\([^()]*\)|\{[^{}]*\})?\s*)*+(?:ref\s+)?)"
+    r"([\w'-]++)\s*=\s*([\w'-]++)\s*\(([^()]*)\)"
+)
 _CONDITION = re.compile(r"\b(?:while|if|repeat)\s.*", re.DOTALL)
+_MEMORY = re.compile(r"(seq|dyn|comb|std)_mem_d([1-4])")
 _SECTIONS = ("cells", "wires", "control")
 _DEEPEST = 200
 
 
-@dataclass(eq=False)
+class CellDeclaration(NamedTuple):
+    """A line of a `cells` section, such as `@external x = seq_mem_d1(8, 2, 1);`."""
+
+    marks: str
+    """The attributes and the `ref` before its name."""
+    name: str
+    prototype: str
+    arguments: list[str]
+
+    def is_marked(self, word: str) -> bool:
+        return word in _WORD.findall(self.marks)
+
+    @property
+    def memory(self) -> tuple[str, int] | None:
+        """The family, such as `seq`, and the number of dimensions, if it is a standard memory."""
+        known = _MEMORY.fullmatch(self.prototype)
+        return (known[1], int(known[2])) if known else None
+
+    def __str__(self) -> str:
+        return f"{self.marks}{self.name} = {self.prototype}({', '.join(self.arguments)});"
+
+
+@dataclass(eq=False, slots=True)
 class Statement:
+    """A statement or a block. A primitive or an `extern` is one statement, as it was written."""
+
     text: str
     """With the semicolon, or for a block, what stands before its brace."""
     children: "list[Statement] | None" = None
     section: str = ""
     """`cells`, `wires` or `control`, for what lies within one."""
+    start: int = 0
+    end: int = 0
+    """Where `text` stands in the file."""
+
+    @property
+    def kind(self) -> str:
+        """`import`, `extern`, `component`, `primitive`, `group`, or nothing."""
+        found = _FILE.match(self.text) or _DECLARED.match(self.text)
+        return found[1] if found else ""
 
     @property
     def name(self) -> str:
-        """What it declares, if anything."""
-        found = (_CELL if self.section == "cells" else _DECLARED).search(self.text)
-        return found[1] if found else ""
+        """What it declares, or the file that it names, if either."""
+        found = _FILE.match(self.text) or _DECLARED.match(self.text)
+        return cell.name if (cell := self.cell) else found[2] if found else ""
+
+    @property
+    def cell(self) -> CellDeclaration | None:
+        if not (found := self.section == "cells" and _CELL.match(self.text)):
+            return None
+        return CellDeclaration(
+            found[1], found[2], found[3], [a.strip() for a in found[4].split(",")]
+        )
+
+    @property
+    def is_toplevel(self) -> bool:
+        found = _DECLARED.match(self.text)
+        return bool(found and '"toplevel"' in (found[3] or ""))
 
     @property
     def words(self) -> list[str]:
         return _WORD.findall(self.text)
 
+    def within(self, section: str) -> "list[Statement]":
+        """What stands directly in that section of a component."""
+        blocks = (block for block in self.children or () if block.text == section)
+        return [statement for block in blocks for statement in block.children or ()]
+
     def walk(self) -> Iterator["Statement"]:
-        for child in self.children or ():
-            yield child
-            yield from child.walk()
+        waiting = list(reversed(self.children or ()))
+        while waiting:
+            yield (statement := waiting.pop())
+            waiting += reversed(statement.children or ())
 
 
 @dataclass
 class Source:
-    root: Statement = field(default_factory=lambda: Statement("", []))
+    """One file of Calyx, without its comments and its metadata."""
+
+    root: Statement
+    is_whole: bool
+    """Whether its braces match, and nest no deeper than can be written out again."""
+
+    def definitions(self, *kinds: str) -> list[Statement]:
+        """The outermost statements of those kinds."""
+        return [statement for statement in self.root.children or () if statement.kind in kinds]
 
     def statements(self, section: str) -> list[Statement]:
         return [statement for statement in self.root.walk() if statement.section == section]
@@ -59,50 +132,85 @@ class Source:
         self,
         dropped: Collection[Statement] = (),
         edit: Callable[[Statement], str] = lambda statement: statement.text,
+        prune: bool = True,
     ) -> str:
-        """Groups and cells that nothing names go too, since Calyx refuses an unused group."""
+        """The text, less what is dropped.
+
+        With `prune`, groups and cells that nothing names go too, as Calyx refuses an unused group.
+        """
         gone = set(dropped)
         for component in self.root.children or ():
-            while unused := _unused(component, gone, edit):
+            while prune and (unused := _unused(component, gone, edit)):
                 gone |= unused
         return "".join(_lines(self.root, gone, edit, 0))
 
 
-def parse_source(text: str) -> Source | None:
-    """None if its braces do not match, or nest too deeply."""
-    text = _COMMENT_OR_STRING.sub(lambda found: found[0] if found[0][0] == '"' else " ", text)
-    source = Source()
-    stack, start, opaque = [source.root], 0, 0
+def read_source(original: str) -> Source:
+    """Reads any text, as far as it goes."""
+    text = _COMMENT_OR_STRING.sub(lambda m: m[0] if m[0][0] == '"' else " " * len(m[0]), original)
+    root = Statement("", [])
+    stack, position, opaque, sound = [root], 0, 0, True
     for mark in _MARK.finditer(text):
         sign, parent = mark[0], stack[-1]
         assert parent.children is not None
-        if sign not in "{};":
+        if sign not in "{};" or (opaque and (opaque := opaque + (sign == "{") - (sign == "}"))):
             continue
-        if opaque or (sign == "{" and len(stack) == 1 and _OPAQUE.search(text, start, mark.end())):
-            # A primitive's body is Verilog, and stays whole.
-            opaque += {"{": 1, "}": -1, ";": 0}[sign]
-            if not opaque:
-                parent.children.append(Statement(text[start : mark.end()].strip()))
-                start = mark.end()
-            continue
-        head, start = " ".join(text[start : mark.start()].split()), mark.end()
+        head = text[position : mark.start()].lstrip()
+        start, end = mark.start() - len(head), mark.end()
         section = parent.text if len(stack) == 3 and parent.text in _SECTIONS else parent.section
-        if sign == "{":
-            stack.append(Statement(head, [], section))
-            parent.children.append(stack[-1])
-        elif head:
-            parent.children.append(Statement(f"{head};", None, section))
-        if sign == "}":
-            stack.pop()
-        if not 0 < len(stack) < _DEEPEST:
-            return None
-    return source if len(stack) == 1 and not opaque else None
+        statement = Statement(" ".join(head.split()), None, section, start, mark.start())
+        if parent is root and sign != ";" and statement.kind in ("primitive", "extern"):
+            # A primitive's body is Verilog, and stays whole.
+            if opaque := int(sign == "{"):
+                continue
+            parent.children.append(Statement(original[start:end], None, "", start, end))
+        elif sign == "{":
+            statement.children = []
+            parent.children.append(statement)
+            stack.append(statement)
+            sound &= len(stack) < _DEEPEST
+        else:
+            if head:
+                statement.text += ";" * (sign == ";")
+                parent.children.append(statement)
+            if sign == "}":
+                sound &= parent is not root
+                del stack[max(len(stack) - 1, 1) :]
+        position = end
+    return Source(root, sound and len(stack) == 1 and not opaque)
+
+
+def parse_source(text: str) -> Source | None:
+    """The tree of a text that can be cut and written out again, or else None."""
+    source = read_source(text)
+    return source if source.is_whole else None
 
 
 def without_condition(statement: Statement) -> str | None:
     """The head that runs a loop's or a branch's body once."""
     plain = _CONDITION.sub("seq", statement.text)
     return plain if statement.children and plain != statement.text else None
+
+
+def with_fewer_repeats(statement: Statement, most: int) -> str:
+    return _capped(r"(?<=\brepeat )\d+", statement.text, most)
+
+
+def with_smaller_literals(statement: Statement, most: int) -> str:
+    return _capped(r"(?<=\d'd)\d+", statement.text, most)
+
+
+def with_smaller_memory(statement: Statement, most: int) -> str:
+    """The statement's text, with no dimension of a memory over `most`."""
+    if not ((cell := statement.cell) and cell.memory):
+        return statement.text
+    sizes = slice(1, 1 + cell.memory[1])
+    cell.arguments[sizes] = [_capped(r"\d+", size, most) for size in cell.arguments[sizes]]
+    return statement.text if cell == statement.cell else str(cell)
+
+
+def _capped(pattern: str, text: str, most: int) -> str:
+    return re.sub(pattern, lambda found: str(min(int(found[0]), most)), text)
 
 
 def _living(parent: Statement, gone: Collection[Statement]) -> Iterator[Statement]:

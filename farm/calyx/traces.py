@@ -11,7 +11,8 @@ from farm.hashing import hash_fields
 
 # It only checks, so the dump that follows it is the program as it was read.
 _HARMLESS = "well-formed"
-_COMPONENT = re.compile(r"^(?:\S+ )?component ([^\s(<]+).*?^\}", re.MULTILINE | re.DOTALL)
+# A dump holds the program once for each pass, and so is too long to be read as a tree.
+_DEFINITION = re.compile(r"^(?:\S+ )?(?:component|primitive) ([^\s(\[<]+)", re.MULTILINE)
 _ATTRIBUTE = re.compile(r'@(?!data\b)\w+(?:\(\d+\))?|<"[^>]*>')
 _WORD = re.compile(r"[\w.']+|[^\s\w,]")
 
@@ -29,7 +30,7 @@ class PassStep:
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Calyx's output varies in order, and in which of two equal cells it keeps."""
+    """Hashes of a program that ignore how Calyx's output varies from one run to the next."""
 
     exact: str
     """The same for programs that differ only in order."""
@@ -38,9 +39,10 @@ class Fingerprint:
 
 
 def trace(stepper: Stepper) -> list[PassStep]:
-    """Raises BuildError if Calyx refuses the program."""
+    """What each pass does to the program. Raises BuildError if Calyx refuses it."""
     pipeline = stepper.pipeline
-    texts = _split(stepper.run([_HARMLESS, *pipeline], "none", "--dump-ir"))
+    dump = stepper.run([_HARMLESS, *pipeline], "none", "--dump-ir")
+    texts = ["\n".join(_in_use(copy)) for copy in split_dump(dump)]
     if len(texts) != len(pipeline) + 1:
         raise UnsupportedError(
             f"{stepper.calyx.compiler.path} runs other passes than it is asked to; "
@@ -54,11 +56,11 @@ def trace(stepper: Stepper) -> list[PassStep]:
 
 
 def fingerprint(stepper: Stepper) -> Fingerprint:
-    """Of the program after the last pass."""
-    text = _split(stepper.run(stepper.pipeline, "calyx"))[-1]
+    """The fingerprint of the program after the last pass."""
+    *_, last = {}, *split_dump(stepper.run(stepper.pipeline, "calyx"))
     parts = [
-        [sorted(_WORD.findall(line)) for line in _ATTRIBUTE.sub("", found[0]).splitlines()]
-        for found in _COMPONENT.finditer(text)
+        [sorted(_WORD.findall(line)) for line in _ATTRIBUTE.sub("", text).splitlines()]
+        for text in _in_use(last)
     ]
     words = (word for part in parts for line in part for word in line)
     stems = Counter(word if word[0].isdigit() else re.sub(r"\d", "", word) for word in words)
@@ -66,25 +68,29 @@ def fingerprint(stepper: Stepper) -> Fingerprint:
     return Fingerprint(hash_fields(exact), hash_fields(sorted(stems.items())))
 
 
-def _split(dump: str) -> list[str]:
-    """A new copy of the program starts where a component comes a second time."""
-    copies: list[dict[str, str]] = [{}]
-    for found in _COMPONENT.finditer(dump):
-        if found[1] in copies[-1]:
+def split_dump(dump: str) -> list[dict[str, str]]:
+    """The copies of a program that Calyx printed, each as its definitions' texts by name.
+
+    A new copy starts where a definition comes a second time.
+    """
+    copies: list[dict[str, str]] = []
+    for found, after in pairwise([*_DEFINITION.finditer(dump), None]):
+        assert found
+        if not copies or found[1] in copies[-1]:
             copies.append({})
-        copies[-1][found[1]] = found[0]
-    return [_in_use(components) for components in copies]
+        copies[-1][found[1]] = dump[found.start() : after.start() if after else None]
+    return copies
 
 
-def _in_use(components: dict[str, str]) -> str:
-    """Passes also work on the library's components, which proves nothing if they are unused."""
-    marked = [name for name, text in components.items() if '"toplevel"' in text.partition("(")[0]]
-    waiting, used = marked or ["main"], set()
+def _in_use(definitions: dict[str, str]) -> list[str]:
+    """The components that the top one uses. That a pass changes any other proves nothing."""
+    heads = {name: text.partition("(")[0] for name, text in definitions.items()}
+    waiting, used = [name for name in heads if '"toplevel"' in heads[name]] or ["main"], set()
     while waiting:
-        if (name := waiting.pop()) in components and name not in used:
+        if (name := waiting.pop()) not in used and "component " in heads.get(name, ""):
             used.add(name)
-            waiting += re.findall(r"= (\w+)\(\);", components[name])
-    return "\n".join(components[name] for name in sorted(used))
+            waiting += re.findall(r"= (\w+)\(\);", definitions[name])
+    return [definitions[name].partition("\n}")[0] + "\n}" for name in sorted(used)]
 
 
 _PATTERNS = {
@@ -116,9 +122,10 @@ _LINE_START = re.compile(r"^[ \t]*(?:@\S+ +)*", re.MULTILINE)
 
 
 def detect_calyx_features(text: str) -> frozenset[str]:
+    """Which of `CALYX_FEATURES` a program has, as Calyx prints it."""
     bare = _LINE_START.sub("", text)
     found = {name for name, rule in _PATTERNS.items() if re.search(rule, bare, re.MULTILINE)}
     found |= {name for name, word in _ATTRIBUTES.items() if re.search(rf"@{word}\b", text)}
-    if len(_COMPONENT.findall(bare)) > 1:
+    if len(_DEFINITION.findall(bare)) > 1:
         found.add("subcomponents")
     return frozenset(found)

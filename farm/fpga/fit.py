@@ -1,6 +1,5 @@
 """Refuses, before any synthesis, a design that a board cannot hold or the shell cannot serve."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
@@ -11,11 +10,8 @@ from farm.errors import UnsupportedError
 from farm.fpga.caches import block_rams, plan_caches, slot_bits
 from farm.fpga.kinds import BoardKind
 from farm.fpga.registers import MOST_MEMORIES
-from farm.verilog import memory_ports
+from farm.verilog import instances, memory_ports, module_bodies
 
-_MODULE = re.compile(r"^module (\w+)\b(.*?)^endmodule", re.MULTILINE | re.DOTALL)
-_INSTANCE = re.compile(r"^(\w+) (?:# \(\n((?:    \..*\n)*)\) )?\w+ \($", re.MULTILINE)
-_PARAMETER = re.compile(r"\.(\w+)\((?:\d+'d)?(\d+)\)")
 _DSP_OPERANDS = (25, 18)
 _LONGEST_BURST_BEATS = 256
 _PAGE_BITS = 4096 * 8
@@ -49,13 +45,12 @@ def check_ports(ports: bool) -> None:
 
 
 def estimate_needs(design: Design, kind: BoardKind) -> Counter[str]:
-    bodies = dict(_MODULE.findall(design.verilog))
+    bodies = module_bodies(design.verilog)
 
     @cache
     def needs_of(module: str) -> Counter[str]:
         total: Counter[str] = Counter()
-        for name, settings in _INSTANCE.findall(bodies.get(module, "")):
-            parameters = {key: int(value) for key, value in _PARAMETER.findall(settings)}
+        for name, parameters in instances(bodies.get(module, "")):
             total.update(_primitive_needs(name, parameters) if parameters else needs_of(name))
         return total
 
@@ -68,7 +63,7 @@ def _primitive_needs(name: str, parameters: Mapping[str, int]) -> dict[str, int]
     if name == "std_reg":
         return {"flip-flops": width}
     if "_mem_d" in name:
-        sizes = [n for key, n in parameters.items() if re.fullmatch(r"(D\d_)?SIZE", key)]
+        sizes = [n for key, n in parameters.items() if key.endswith("SIZE") and "IDX" not in key]
         # A memory that is read without a clock is made of LUTs.
         return {"block RAMs": block_rams(width, prod(sizes))} if name.startswith("seq") else {}
     if "mult" in name:

@@ -3,12 +3,12 @@
 from msgspec import structs
 
 from farm.diagnose.blame.inquiry import Inquiry, Remedy
-from farm.diagnose.blame.primitives import changed_primitives, with_primitives
 from farm.diagnose.blame.stages import Stages
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
 from farm.execute import Observation
 from farm.toolchain import Compiler
+from farm.verilog import changed_primitives, with_primitives
 
 _BISECT = "`farm bisect` finds the commit"
 

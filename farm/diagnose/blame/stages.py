@@ -2,17 +2,15 @@
 
 import bisect
 import difflib
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
-from farm.calyx import Calyx, Stepper
+from farm.calyx import Calyx, Stepper, split_dump
 from farm.diagnose.cases import Case
 from farm.errors import BuildError
 from farm.verdict import PassEffect
 
-_DEFINITION = re.compile(r"^(?:\S+ )?(?:component|primitive) ([^\s(\[<]+)", re.MULTILINE)
 _DIFF_LINES = 400
 # difflib takes quadratic time.
 _LONGEST_DIFFED = 20_000
@@ -34,7 +32,7 @@ class Stages:
                 return []
             dump = self._run(count, "--dump-ir") or ""
         # One process gives them all, since another would put `ref` cells in another order.
-        texts = _split(dump)
+        texts = ["".join(copy.values()) for copy in split_dump(dump)]
         if len(texts) != count:
             # A wrapper may add passes, or leave some out.
             texts = [self._after(passes) for passes in range(1, count + 1)]
@@ -69,26 +67,13 @@ class Stages:
 
     def _after(self, passes: int) -> str:
         text = self._run(passes, "-m", "file", backend="calyx") or ""
-        first = _DEFINITION.search(text)
-        return text[first.start() :] if first else text
+        return "".join(part for copy in split_dump(text) for part in copy.values())
 
     def _run(self, passes: int, *more: str, backend: str = "none") -> str | None:
         try:
             return self.stepper.run(self.pipeline[:passes], backend, *more)
         except BuildError:
             return None
-
-
-def _split(dump: str) -> list[str]:
-    """A new copy of the program starts where a definition comes a second time."""
-    starts: list[int] = []
-    seen: set[str] = set()
-    for found in _DEFINITION.finditer(dump):
-        if found[1] in seen or not starts:
-            starts.append(found.start())
-            seen.clear()
-        seen.add(found[1])
-    return [dump[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]
 
 
 def _diff(name: str, before: str, after: str) -> str:

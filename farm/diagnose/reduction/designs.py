@@ -1,7 +1,6 @@
 """Shrinks a user's own program. The remedy that blame found says what each variant should give."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
@@ -9,7 +8,17 @@ from math import prod
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.calyx import Source, Statement, parse_source, read_futil, without_condition, write_sources
+from farm.calyx import (
+    Source,
+    Statement,
+    parse_source,
+    read_futil,
+    with_fewer_repeats,
+    with_smaller_literals,
+    with_smaller_memory,
+    without_condition,
+    write_sources,
+)
 from farm.design import Image, Memory
 from farm.diagnose.cases import Case
 from farm.diagnose.minimization import flatten_rows, minimize
@@ -18,10 +27,6 @@ from farm.errors import InputError
 from farm.plan import Bits
 
 _log = logging.getLogger(__name__)
-
-_REPEATS = re.compile(r"(?<=\brepeat )\d+")
-_LITERAL = re.compile(r"(?<=\d'd)\d+")
-_MEMORY = re.compile(r"(_mem_d([1-4])\s*\()([^()]*)")
 
 
 class DesignReducer:
@@ -38,12 +43,12 @@ class DesignReducer:
     def _shrink_fully(self) -> None:
         while True:
             before = self._text
-            self._shrink_repeats()
+            self._cap(with_fewer_repeats, (2, 64, 8192))
             self._drop(lambda source: [[s] for s in source.statements("control")])
             self._drop(lambda source: [source.uses(s) for s in source.statements("cells")])
-            self._shrink_literals()
+            self._cap(with_smaller_literals, (1,))
             self._unwrap()
-            self._shrink_memories()
+            self._cap(with_smaller_memory, (1, 4, 64, 4096))
             self._drop(lambda source: [[s] for s in source.statements("wires")])
             self._drop(lambda source: [[s] for s in source.root.children or ()])
             if self._text == before:
@@ -89,20 +94,11 @@ class DesignReducer:
         heads = {s: without_condition(s) for s in source.statements("control")}
         self._edit(source, {statement: head for statement, head in heads.items() if head})
 
-    def _cap(self, rewrite: Callable[[str, int], str], caps: Sequence[int]) -> None:
+    def _cap(self, rewrite: Callable[[Statement, int], str], caps: Sequence[int]) -> None:
         for most in caps:
             source = self._source()
-            texts = {s: rewrite(s.text, most) for s in source.root.walk()}
+            texts = {s: rewrite(s, most) for s in source.root.walk()}
             self._edit(source, {s: text for s, text in texts.items() if text != s.text})
-
-    def _shrink_repeats(self) -> None:
-        self._cap(partial(_cap_numbers, _REPEATS), (2, 64, 8192))
-
-    def _shrink_literals(self) -> None:
-        self._cap(partial(_cap_numbers, _LITERAL), (1,))
-
-    def _shrink_memories(self) -> None:
-        self._cap(_cap_memory, (1, 4, 64, 4096))
 
     def _bits(self, name: str) -> Bits:
         memories = self._case.program.memories
@@ -142,19 +138,3 @@ class DesignReducer:
         image = self._artifacts.array(bits.image).reshape(*bits.shape, -1)
         part = image[tuple(map(slice, memory.shape))].reshape(prod(memory.shape), -1)
         return structs.replace(bits, image=self._artifacts.put_array(part), shape=memory.shape)
-
-
-def _cap_numbers(pattern: re.Pattern[str], text: str, most: int) -> str:
-    return pattern.sub(lambda found: str(min(int(found[0]), most)), text)
-
-
-def _cap_memory(text: str, most: int) -> str:
-    def cap(found: re.Match[str]) -> str:
-        rank, words = int(found[2]), [word.strip() for word in found[3].split(",")]
-        sizes = words[1 : 1 + rank]
-        if not all(size.isdecimal() for size in sizes) or all(int(s) <= most for s in sizes):
-            return found[0]
-        words[1 : 1 + rank] = [str(min(int(size), most)) for size in sizes]
-        return found[1] + ", ".join(words)
-
-    return _MEMORY.sub(cap, text)
