@@ -83,3 +83,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError(f"{key!r} is given twice; keep one")
         unique[key] = value
     return unique
+
+
+def as_unicode(text: str) -> str:
+    """A file's name or an argument as it can be stored, whatever its bytes."""
+    return text.encode(errors="replace").decode()

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from contextlib import closing
 
 import click
-import sqlalchemy as sa
 from msgspec import Struct, structs
 
 from farm.artifacts import Workspace
@@ -11,7 +10,9 @@ from farm.cli.printing import print_columns, print_json, say
 from farm.errors import InputError
 from farm.report import count, relative_change, when
 from farm.store import (
+    Connection,
     Run,
+    RunKind,
     accept_baselines,
     accepted_cycles,
     find_run,
@@ -20,9 +21,8 @@ from farm.store import (
     load_result,
     open_database,
     require_job_run,
-    select_runs,
+    runs_of_job,
 )
-from farm.store.schema import runs
 from farm.toml_files import suggest
 from farm.verdict import RunResult, measured_layers
 
@@ -106,7 +106,9 @@ def accept(names: Sequence[str], job: str | None, wanted: Sequence[str], as_json
     say(f"moved {len(moved)} of {len(accepted)} baselines")
 
 
-def _acceptable(connection: sa.Connection, run: Run) -> RunResult:
+def _acceptable(connection: Connection, run: Run) -> RunResult:
+    if run.kind is not RunKind.CHECK:
+        raise InputError(f"run {run.id} is a {run.kind}, and has no baselines; see `farm runs`")
     result = finished_result(connection, run.id)
     if not measured_layers(result):
         raise InputError(
@@ -116,11 +118,11 @@ def _acceptable(connection: sa.Connection, run: Run) -> RunResult:
     return result
 
 
-def _of_job(connection: sa.Connection, name: str) -> list[RunResult]:
+def _of_job(connection: Connection, name: str) -> list[RunResult]:
     """Cells with compiler flags are experiments, which must be accepted by name."""
     job_run = require_job_run(connection, name)
-    cells = select_runs(connection, runs.c.job_run == job_run.id, runs.c.compiler_flags == "")
-    loaded = (load_result(connection, cell.id) for cell in reversed(cells))
+    cells = runs_of_job(connection, job_run.id)
+    loaded = (load_result(connection, cell.id) for cell in cells if not cell.compiler_flags)
     if results := [result for result in loaded if result and measured_layers(result)]:
         return results
     raise InputError(
@@ -152,7 +154,7 @@ def _check_agreement(results: list[RunResult]) -> None:
                 )
 
 
-def _changes(connection: sa.Connection, result: RunResult) -> list[_Accepted]:
+def _changes(connection: Connection, result: RunResult) -> list[_Accepted]:
     before = accepted_cycles(connection, result)
     return [
         _Accepted(result.run, result.model, x.name, before.get(x.baseline_key or ""), x.cycles)

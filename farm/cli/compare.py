@@ -8,8 +8,7 @@ from farm.cli.following import json_option
 from farm.cli.printing import print_columns, print_json, say
 from farm.errors import InputError
 from farm.report import Change, LayerChange, RunComparison, compare_runs, count, relative_change
-from farm.store import find_run, open_database, select_runs
-from farm.store.schema import runs
+from farm.store import find_run, open_database, previous_run
 from farm.verdict import Verdict
 
 
@@ -25,11 +24,9 @@ def compare(first: str, second: str | None, as_json: bool) -> None:
     with closing(open_database(Workspace().home)) as database, database.read() as connection:
         before, after = find_run(connection, first), find_run(connection, second or first)
         if second is None:
-            earlier = (runs.c.series == after.series, runs.c.number < after.number)
-            judged = runs.c.verdict.is_not(None)
-            if not (found := select_runs(connection, *earlier, judged, limit=1)):
+            if (previous := previous_run(connection, after)) is None:
                 raise InputError(f"run {after.id} is the first of its kind; name two runs")
-            before = found[0]
+            before = previous
         comparison = compare_runs(connection, before, after)
     if as_json:
         print_json(comparison)

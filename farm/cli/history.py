@@ -1,7 +1,6 @@
 from contextlib import closing
 
 import click
-import sqlalchemy as sa
 from msgspec import structs
 
 from farm.artifacts import Workspace
@@ -11,27 +10,23 @@ from farm.cli.printing import marked, print_columns, print_json, say
 from farm.errors import InputError
 from farm.report import count, relative_change, when
 from farm.store import (
+    Connection,
     FailureGroup,
     JobRun,
     JobState,
-    Now,
     Point,
     Series,
-    failure_groups,
+    failures_among,
     job_report,
     known_models,
+    list_job_runs,
     model_history,
-    of_model,
     open_database,
+    recent_failures,
     require_job_run,
-    select_job_runs,
-    select_runs,
     tally,
 )
-from farm.store.schema import runs
 from farm.toml_files import suggest
-
-_FAILURE_DAYS = 30
 
 
 @click.command()
@@ -67,21 +62,17 @@ def history(
 
 
 def _show_model(
-    connection: sa.Connection, model: str, layer: str | None, limit: int, *, as_json: bool
+    connection: Connection, model: str, layer: str | None, limit: int, *, as_json: bool
 ) -> None:
     found = model_history(connection, model, limit, layer)
     if not found:
-        if select_runs(connection, of_model(model), limit=1) and layer:
+        if layer and model_history(connection, model, 1):
             raise InputError(f"no run of {model} has a layer {layer!r}; see `farm inspect {model}`")
         known = known_models(connection)
         remedy = suggest(model, known) if known else "start one with `farm submit`"
         raise InputError(f"there are no finished runs of {model!r}; {remedy}")
     shown = {point.run for series in found for point in series.points}
-    oldest = min(series.points[0].created for series in found)
-    failed = select_runs(
-        connection, of_model(model), runs.c.signature.is_not(None), runs.c.created >= oldest
-    )
-    groups = failure_groups(connection, [run for run in failed if run.id in shown])
+    groups = failures_among(connection, shown)
     if as_json:
         print_json({"model": model, "layer": layer, "series": found, "failures": groups})
         return
@@ -93,7 +84,7 @@ def _show_model(
     _print_failures(groups)
 
 
-def _show_job(connection: sa.Connection, name: str, *, as_json: bool) -> None:
+def _show_job(connection: Connection, name: str, *, as_json: bool) -> None:
     report = job_report(connection, require_job_run(connection, name).id)
     if as_json:
         print_json(report)
@@ -101,12 +92,9 @@ def _show_job(connection: sa.Connection, name: str, *, as_json: bool) -> None:
         print_report(report)
 
 
-def _show_all(connection: sa.Connection, limit: int, *, as_json: bool) -> None:
-    started = select_job_runs(connection, limit=limit)
-    recent = runs.c.created > Now() - _FAILURE_DAYS * 86400
-    groups = failure_groups(
-        connection, select_runs(connection, runs.c.signature.is_not(None), recent)
-    )
+def _show_all(connection: Connection, limit: int, *, as_json: bool) -> None:
+    started = list_job_runs(connection, limit=limit)
+    groups = recent_failures(connection)
     models = known_models(connection)
     if as_json:
         print_json({"models": models, "job_runs": started, "failures": groups})

@@ -1,7 +1,6 @@
 from contextlib import closing
 
 import click
-import sqlalchemy as sa
 
 from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.cli.following import run_argument
@@ -9,15 +8,15 @@ from farm.cli.printing import say_lines
 from farm.plan import SimulationResult, TaskResult
 from farm.scheduler import task_results
 from farm.store import (
+    Connection,
     Run,
     StepResult,
     find_run,
+    get_job_run,
     load_result,
     open_database,
-    select_job_runs,
-    select_tasks,
+    tasks_of_run,
 )
-from farm.store.schema import job_runs, tasks
 from farm.verdict import Failure
 
 
@@ -29,7 +28,7 @@ def logs(name: str, everything: bool) -> None:
     workspace = Workspace()
     with closing(open_database(workspace.home)) as database, database.read() as connection:
         run = find_run(connection, name)
-        records = select_tasks(connection, tasks.c.run == run.id)
+        records = tasks_of_run(connection, run.id)
         results = task_results(connection, run.id)
         steps = _failed_steps(connection, run)
     say_lines(": ".join(filter(None, (f"run {run.id}", run.verdict or run.state, run.message))))
@@ -50,11 +49,11 @@ def logs(name: str, everything: bool) -> None:
             _print_log(workspace.artifacts, result.log)
 
 
-def _failed_steps(connection: sa.Connection, run: Run) -> list[StepResult]:
+def _failed_steps(connection: Connection, run: Run) -> list[StepResult]:
     """A cell whose compiler did not build has no tasks, only the message of that step."""
     if run.job_run is None or (result := load_result(connection, run.id)) is None:
         return []
-    (job_run,) = select_job_runs(connection, job_runs.c.id == run.job_run)
+    job_run = get_job_run(connection, run.job_run)
     return [step for step in job_run.steps if step.message == result.message]
 
 

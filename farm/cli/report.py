@@ -1,7 +1,6 @@
 from contextlib import closing
 
 import click
-import sqlalchemy as sa
 
 from farm.artifacts import Workspace
 from farm.cli.following import run_argument
@@ -10,6 +9,7 @@ from farm.cli.serving import write_report
 from farm.errors import InputError
 from farm.report import job_page, junit_xml, markdown_summary, run_page
 from farm.store import (
+    Connection,
     JobRun,
     Run,
     find_job_run,
@@ -17,9 +17,8 @@ from farm.store import (
     job_report,
     open_database,
     run_report,
-    select_runs,
+    runs_starting_with,
 )
-from farm.store.schema import runs
 
 
 @click.command()
@@ -67,11 +66,10 @@ def report(name: str, html: str | None, junit: str | None, markdown: str | None)
                 click.echo(f"farm: wrote {html}", err=True)
 
 
-def _find(connection: sa.Connection, name: str) -> Run | JobRun:
+def _find(connection: Connection, name: str) -> Run | JobRun:
     job_run = None if name == "last" else find_job_run(connection, name)
     if job_run is None:
         return find_run(connection, name)
-    also_a_run = runs.c.id.startswith(name.lower(), autoescape=True)
-    if job_run.job != name and select_runs(connection, also_a_run, limit=1):
+    if job_run.job != name and runs_starting_with(connection, name):
         raise InputError(f"a run and a job run start with {name!r}; give more of the id")
     return job_run

@@ -14,7 +14,7 @@ from farm.errors import CancelledError, InputError
 from farm.jobs import Job, find_job, job_files, load_jobs, read_job
 from farm.report import junit_xml, markdown_summary, when
 from farm.store import Report, job_report
-from farm.store.schema import as_unicode
+from farm.text import as_unicode
 
 
 @click.command()

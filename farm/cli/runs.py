@@ -6,7 +6,7 @@ from farm.artifacts import Workspace
 from farm.cli.following import json_option
 from farm.cli.printing import marked, print_columns, print_json
 from farm.report import when
-from farm.store import Run, RunState, open_database, schema, select_runs, served_queues
+from farm.store import Run, RunState, list_runs, open_database, served_queues
 from farm.verdict import Verdict
 
 _LISTED = 20
@@ -22,12 +22,13 @@ _LISTED = 20
     help=f"The most runs to list.  [default: {_LISTED}, and all with --json]",
 )
 @json_option
-def runs(limit: int | None, as_json: bool, **filters: str | None) -> None:
+def runs(
+    model: str | None, job: str | None, verdict: str | None, limit: int | None, as_json: bool
+) -> None:
     """List stored runs, newest first."""
-    conditions = [schema.runs.c[name] == value for name, value in filters.items() if value]
     limit = limit or (None if as_json else _LISTED)
     with closing(open_database(Workspace().home)) as database, database.read() as connection:
-        found = select_runs(connection, *conditions, limit=limit)
+        found = list_runs(connection, model=model, job=job, verdict=verdict, limit=limit)
         served = served_queues(connection)
     if as_json:
         print_json([run_summary(run, served) for run in found])
@@ -35,7 +36,8 @@ def runs(limit: int | None, as_json: bool, **filters: str | None) -> None:
         header = ("run", "submitted", "verdict", "cycles", "command")
         print_columns([header, *(_row(run, served) for run in found)], right={3})
     else:
-        click.echo("no runs match" if conditions else "no runs yet; try `farm submit lenet`")
+        filtered = model or job or verdict
+        click.echo("no runs match" if filtered else "no runs yet; try `farm submit lenet`")
 
 
 def run_state(run: Run, served: set[str]) -> str:

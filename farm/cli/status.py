@@ -2,7 +2,6 @@ from collections import Counter
 from contextlib import closing
 
 import click
-import sqlalchemy as sa
 
 from farm.artifacts import Workspace
 from farm.cli.following import json_option
@@ -11,18 +10,15 @@ from farm.cli.runs import run_state, run_summary
 from farm.report import duration
 from farm.scheduler import Progress, measure_progress
 from farm.store import (
-    LIVE,
     SHARED_QUEUE,
-    Now,
     Run,
-    TaskState,
     WorkerRecord,
     list_workers,
+    live_runs,
     open_database,
-    select_runs,
-    select_tasks,
+    queue_length,
+    running_tasks,
 )
-from farm.store.schema import tasks
 
 
 @click.command()
@@ -30,15 +26,11 @@ from farm.store.schema import tasks
 def status(as_json: bool) -> None:
     """Show the runs that are not over, in the order of the queue, and the workers."""
     with closing(open_database(Workspace().home)) as database, database.read() as connection:
-        live = sorted(select_runs(connection, LIVE), key=lambda run: (run.priority, run.number))
+        live = sorted(live_runs(connection), key=lambda run: (run.priority, run.number))
         progress = {run.id: measure_progress(connection, [run]) for run in live}
         workers = [worker for worker in list_workers(connection) if worker.alive]
-        running = select_tasks(connection, tasks.c.state == TaskState.RUNNING)
-        queued, oldest = connection.execute(
-            sa.select(sa.func.count(), Now() - sa.func.min(tasks.c.queued)).where(
-                tasks.c.state == TaskState.QUEUED
-            )
-        ).one()
+        running = running_tasks(connection)
+        queued, oldest = queue_length(connection)
     served = {worker.queue for worker in workers}
     busy = Counter(task.worker for task in running)
     if as_json:
@@ -52,7 +44,7 @@ def status(as_json: bool) -> None:
             }
         )
         return
-    waited = f", the oldest for {duration(oldest)}" if queued else ""
+    waited = f", the oldest for {duration(oldest)}" if oldest is not None else ""
     click.echo(f"{len(running)} tasks running, {queued} queued{waited}\n")
     if live:
         header = ("run", "state", "priority", "tasks", "ETA", "command")

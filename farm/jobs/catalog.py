@@ -7,8 +7,8 @@ from farm.errors import InputError
 from farm.jobs.job import Job
 from farm.jobs.reader import read_job
 from farm.resources import path_variable, resource_folder
-from farm.store.schema import as_unicode
 from farm.targets import boards_file
+from farm.text import as_unicode
 from farm.toml_files import suggest
 
 

@@ -22,16 +22,15 @@ from farm.scheduler import (
     unexpected,
 )
 from farm.store import (
-    LIVE,
     DatabaseError,
     Run,
     add_run,
     cell_turns,
     finish_run,
     get_run,
-    select_runs,
+    live_runs,
+    runs_of_job,
 )
-from farm.store.schema import runs
 from farm.toolchain import raise_if_cancelled
 
 # Should the job's own process die, the workers stop its runs this long after the deadline.
@@ -81,11 +80,11 @@ class Cells:
 
     def runs(self) -> list[Run]:
         with self._session.database.read() as connection:
-            return select_runs(connection, runs.c.job_run == self._claim.id)[::-1]
+            return runs_of_job(connection, self._claim.id)
 
     def live(self) -> list[Run]:
         with self._session.database.read() as connection:
-            return select_runs(connection, LIVE, runs.c.job_run == self._claim.id)
+            return live_runs(connection, self._claim.id)
 
     def missing(self) -> list[Cell]:
         """Those that waited longest come first, or a deadline would always cut off the same."""

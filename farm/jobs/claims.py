@@ -5,14 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
-import sqlalchemy as sa
 from msgspec.structs import replace
 
 from farm.errors import CancelledError
 from farm.execute import WorkerLimits
 from farm.jobs.job import Job
-from farm.store import Database, DatabaseError, JobProgress, Now, StepResult, job_runs, new_id
-from farm.store.schema import job_runs as table
+from farm.store import (
+    Connection,
+    Database,
+    DatabaseError,
+    JobProgress,
+    StepResult,
+    add_job_run,
+    claim_job_run,
+    finish_job_run,
+    load_job_run_state,
+    new_id,
+    renew_claim,
+)
 
 _RENEWALS_PER_LEASE = 5
 
@@ -27,15 +37,15 @@ def lease_seconds() -> float:
 
 class Claim:
     def __init__(
-        self, database: Database, connection: sa.Connection, job_run: str, driver: str
+        self, database: Database, connection: Connection, job_run: str, driver: str
     ) -> None:
-        row = connection.execute(sa.select(table).where(table.c.id == job_run)).one()
+        row = load_job_run_state(connection, job_run)
         self.id = job_run
         self.job = msgspec.json.decode(row.definition, type=Job)
         self.created: float = row.created
         self.moment: float = row.scheduled or row.created
         """Its date gives the rotating seeds."""
-        self.progress = msgspec.json.decode(row.progress, type=JobProgress)
+        self.progress = row.progress
         self.lost = threading.Event()
         self._database = database
         self._driver = driver
@@ -78,12 +88,10 @@ class Claim:
     def finish(self) -> None:
         with self._database.write() as connection:
             self._renew(connection, self._seconds, None)
-            job_runs.finish_job_run(connection, self.id, self.progress)
+            finish_job_run(connection, self.id, self.progress)
 
-    def _renew(
-        self, connection: sa.Connection, seconds: float, progress: JobProgress | None
-    ) -> None:
-        if not job_runs.renew_claim(connection, self.id, self._driver, seconds, progress):
+    def _renew(self, connection: Connection, seconds: float, progress: JobProgress | None) -> None:
+        if not renew_claim(connection, self.id, self._driver, seconds, progress):
             self.lost.set()
             raise ClaimLostError(f"another process has taken over job run {self.id}")
 
@@ -92,14 +100,14 @@ def start_job(database: Database, job: Job, scheduled: float | None = None) -> C
     """None if it was started for that cron time already."""
     driver = new_id()
     with database.write() as connection:
-        added = job_runs.add_job_run(
+        added = add_job_run(
             connection,
             job.name,
             cells=len(job.cells),
             scheduled=scheduled,
             definition=msgspec.json.encode(job).decode(),
             driver=driver,
-            expires=Now() + lease_seconds(),
+            lease=lease_seconds(),
         )
         return Claim(database, connection, added, driver) if added else None
 
@@ -108,7 +116,7 @@ def take_over(database: Database, job_run: str) -> Claim | None:
     """None unless the job run is abandoned."""
     driver = new_id()
     with database.write() as connection:
-        if not job_runs.claim_job_run(connection, job_run, driver, lease_seconds()):
+        if not claim_job_run(connection, job_run, driver, lease_seconds()):
             return None
         claim = Claim(database, connection, job_run, driver)
     if claim.progress.interrupted is None:

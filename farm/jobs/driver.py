@@ -14,15 +14,14 @@ from farm.jobs.claims import Claim, ClaimLostError, start_job, take_over
 from farm.jobs.job import Job
 from farm.scheduler import OnProgress, Session
 from farm.store import (
-    ABANDONED,
     DatabaseError,
     JobState,
     Run,
     StepResult,
-    select_job_runs,
+    get_job_run,
+    list_job_runs,
     served_queues,
 )
-from farm.store.schema import job_runs
 from farm.toolchain import cancel_scope, current_owner, raise_if_cancelled
 from farm.verdict import verdict_of
 
@@ -128,7 +127,7 @@ def run_job(session: Session, job: Job, steps: Steps, on_progress: OnProgress | 
     """Run a job now, and return its job run's id once that is over. Ctrl-C ends it early."""
     database = session.database
     with database.read() as connection:
-        earlier = select_job_runs(connection, job_runs.c.job == job.name, ABANDONED)
+        earlier = list_job_runs(connection, job.name, abandoned=True)
     for job_run in earlier:
         if old := take_over(database, job_run.id):
             give_up(session, old)
@@ -152,7 +151,7 @@ def run_job(session: Session, job: Job, steps: Steps, on_progress: OnProgress | 
                 _log.info("a server has taken over the job run; waiting for it")
         time.sleep(_POLL_SECONDS)
         with database.read() as connection:
-            (current,) = select_job_runs(connection, job_runs.c.id == job_run_id)
+            current = get_job_run(connection, job_run_id)
         if current.state is JobState.FINISHED:
             return job_run_id
         claim = take_over(database, job_run_id)

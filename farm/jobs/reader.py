@@ -14,7 +14,7 @@ from farm.jobs import clock
 from farm.jobs.job import Branch, DiagnoseStep, ExploreStep, Job, PassesStep
 from farm.jobs.matrix import beside, check_compiler, check_model, expand_matrix, locate_model
 from farm.scheduler import BACKGROUND, LAST_PRIORITY
-from farm.store.schema import as_unicode
+from farm.text import as_unicode
 from farm.toml_files import Keys, read_toml, toml_error
 from farm.toolchain import is_remote
 

@@ -7,8 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-import sqlalchemy as sa
-
 from farm.errors import CancelledError, FarmError
 from farm.jobs.catalog import load_jobs
 from farm.jobs.claims import Claim, lease_seconds, start_job, take_over
@@ -16,15 +14,15 @@ from farm.jobs.driver import Driver, Steps, give_up
 from farm.jobs.job import Job
 from farm.scheduler import Session
 from farm.store import (
-    ABANDONED,
     DatabaseError,
     JobProgress,
     StepResult,
     add_job_run,
     finish_job_run,
-    select_job_runs,
+    get_job_run,
+    last_firing,
+    list_job_runs,
 )
-from farm.store.schema import job_runs
 from farm.toolchain import cancel_scope
 from farm.verdict import Verdict
 
@@ -107,12 +105,8 @@ class Timetable:
         Of the times missed while no server ran, or while the job was still going, the last is
         made up. A schedule that is new has no past.
         """
-        mine = job_runs.c.job == job.name
         with self._database.read() as connection:
-            last = connection.scalar(sa.select(sa.func.max(job_runs.c.scheduled)).where(mine))
-            busy = connection.scalar(
-                sa.select(sa.exists().where(mine, job_runs.c.finished.is_(None)))
-            )
+            last, busy = last_firing(connection, job.name)
         since: float = (last or now) if self._since is None else self._since.get(key, now)
         due = job.last_time(now)
         if due and due > max(since, last or 0) and not busy:  # noqa: SIM102
@@ -123,7 +117,7 @@ class Timetable:
 
     def _adopt(self, now: float) -> None:
         with self._database.read() as connection:
-            abandoned = select_job_runs(connection, ABANDONED)
+            abandoned = list_job_runs(connection, abandoned=True)
         for job_run in abandoned:
             if job_run.id in self._drivers or not (claim := take_over(self._database, job_run.id)):
                 continue
@@ -145,7 +139,7 @@ class Timetable:
             with cancel_scope(self._stop, f"job-{claim.id}"):
                 driver.drive()
             with self._database.read() as connection:
-                (ended,) = select_job_runs(connection, job_runs.c.id == claim.id)
+                ended = get_job_run(connection, claim.id)
             _log.info("job run %s of %s ended: %s", ended.id, ended.job, ended.verdict)
         except CancelledError:
             with suppress(FarmError):
@@ -156,7 +150,7 @@ class Timetable:
     def _report_broken(self, name: str, problem: str) -> None:
         step = StepResult(name="job file", verdict=Verdict.UNSUPPORTED, message=problem)
         with self._database.read() as connection:
-            last = select_job_runs(connection, job_runs.c.job == name, limit=1)
+            last = list_job_runs(connection, name, limit=1)
         if last and last[0].steps == (step,):
             return
         _log.warning("%s", problem)

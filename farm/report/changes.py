@@ -3,11 +3,10 @@
 from typing import Generic, TypeVar
 
 import msgspec
-import sqlalchemy as sa
 from msgspec import Struct, structs
 
 from farm.plan import Request
-from farm.store import Run, finished_result, load_areas
+from farm.store import Connection, Run, finished_result, load_areas
 from farm.verdict import EXACT, Area, LayerResult, RunResult, Verdict
 
 _T = TypeVar("_T")
@@ -46,7 +45,7 @@ class RunComparison(Struct, frozen=True, kw_only=True):
     layers: tuple[LayerChange, ...]
 
 
-def compare_runs(connection: sa.Connection, before: Run, after: Run) -> RunComparison:
+def compare_runs(connection: Connection, before: Run, after: Run) -> RunComparison:
     first, second = (finished_result(connection, run.id) for run in (before, after))
     areas = {run: r.total for run, r in load_areas(connection, [before.id, after.id]).items()}
     old, new = _settings(before, first), _settings(after, second)

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from farm.store.database import Now, upsert
-from farm.store.runs import Run
+from farm.store.runs import IS_CHECK, Run, RunKind
 from farm.store.schema import baselines, layers, runs
 from farm.verdict import RunResult, Verdict, apply_baselines, measured_layers
 
@@ -12,6 +12,8 @@ _RUNS_SEARCHED = 200
 
 def judge_cycles(connection: sa.Connection, run: Run, result: RunResult) -> RunResult:
     """Compare a run with the baselines. A pass with default flags sets those that are missing."""
+    if run.kind is not RunKind.CHECK:
+        return result
     accepted = accepted_cycles(connection, result)
     unknown = any(layer.baseline_key not in accepted for layer in measured_layers(result))
     result = apply_baselines(result, accepted, _former_cycles(connection, run) if unknown else {})
@@ -49,7 +51,7 @@ def _former_cycles(connection: sa.Connection, run: Run) -> dict[str, int]:
     """For each layer name, the baseline of the newest run of the same series that has one."""
     recent = (
         sa.select(runs.c.id, runs.c.number)
-        .where(runs.c.series == run.series)
+        .where(runs.c.series == run.series, IS_CHECK)
         .order_by(runs.c.number.desc())
         .limit(_RUNS_SEARCHED)
         .subquery()

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
@@ -15,6 +15,9 @@ from farm.store import schema
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
+
+Connection: TypeAlias = sa.Connection
+"""What every query function takes. `Database.read` and `Database.write` give one."""
 
 _MIGRATION_LOCK = 0x6661726D
 _REVISIONS = sa.Table(

@@ -1,12 +1,13 @@
 """Groups failures by signature, and tells new ones from those that are known."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.runs import Run
+from farm.store.database import Now
+from farm.store.runs import IS_CHECK, Run, RunKind, select_runs
 from farm.store.schema import runs
 from farm.verdict import EXACT, Verdict
 
@@ -15,6 +16,8 @@ UNREACHED = (Verdict.CANCELLED, Verdict.INCOMPLETE)
 
 # A cell that was removed while it failed never passes again.
 _REMEMBERED_SECONDS = 35 * 86400
+_RECENT_SECONDS = 30 * 86400
+_GROUPED = runs.c.kind != RunKind.SEARCH
 
 
 class FailureGroup(Struct, frozen=True, kw_only=True):
@@ -41,18 +44,30 @@ def failure_groups(connection: sa.Connection, chosen: Sequence[Run]) -> list[Fai
     """The failures among `chosen`: the new, then the known, then the fixed."""
     by_signature: dict[str, list[Run]] = defaultdict(list)
     for run in sorted(chosen, key=lambda run: -run.number):
-        if run.signature and run.verdict not in UNREACHED:
+        if run.signature and run.verdict not in UNREACHED and run.kind is not RunKind.SEARCH:
             by_signature[run.signature].append(run)
     groups = [_group(connection, *item) for item in by_signature.items()]
     order = ("new", "known", "fixed")
     return sorted(groups, key=lambda g: (order.index(g.status), list(Verdict).index(g.verdict)))
 
 
+def recent_failures(connection: sa.Connection, kind: RunKind | None = None) -> list[FailureGroup]:
+    """The failures of the last 30 days, or only those of one kind of run."""
+    recent = runs.c.signature.is_not(None), runs.c.created > Now() - _RECENT_SECONDS
+    chosen = select_runs(connection, *recent, runs.c.kind == kind if kind else _GROUPED)
+    return failure_groups(connection, chosen)
+
+
+def failures_among(connection: sa.Connection, ids: Collection[str]) -> list[FailureGroup]:
+    failed = select_runs(connection, runs.c.signature.is_not(None), runs.c.id.in_(ids))
+    return failure_groups(connection, failed)
+
+
 def _group(connection: sa.Connection, signature: str, members: list[Run]) -> FailureGroup:
     last = members[0]
     together = [run for run in members if last.job_run and run.job_run == last.job_run] or [last]
     new = tuple(run.id for run in together if not _was_known(connection, run))
-    alike = runs.c.signature == signature
+    alike = (runs.c.signature == signature) & _GROUPED
     first_seen = sa.select(sa.func.min(runs.c.created)).where(alike)
     return FailureGroup(
         signature=signature,
@@ -69,7 +84,8 @@ def _group(connection: sa.Connection, signature: str, members: list[Run]) -> Fai
 def _was_known(connection: sa.Connection, run: Run) -> bool:
     """Only its own job counts, so that someone's experiment cannot silence the nightly.
 
-    Nor does another target or schedule, whose hardware has faults of its own.
+    Nor does another target or schedule, whose hardware has faults of its own. A finding, whose
+    random network may never be run again, cannot make a cell's failure known.
     """
     start = run.number
     if run.job_run:
@@ -78,6 +94,7 @@ def _was_known(connection: sa.Connection, run: Run) -> bool:
     return _any_uncured(
         connection,
         runs.c.signature == run.signature,
+        IS_CHECK if run.kind is RunKind.CHECK else _GROUPED,
         runs.c.number < start,
         runs.c.created > run.created - _REMEMBERED_SECONDS,
         runs.c.job.is_not_distinct_from(run.job),
@@ -90,14 +107,14 @@ def _was_known(connection: sa.Connection, run: Run) -> bool:
 def _any_uncured(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], before: int | None = None
 ) -> bool:
-    """A failure is cured by a later pass of its cell or, outside jobs, of its command.
+    """A failure is cured by a later pass of its cell or, if it has none, of its command.
 
     Wrong hardware is also cured by exact hardware that is, say, slower.
     """
     later = runs.alias("later")
     now_exact = later.c.verdict.in_(EXACT) & runs.c.verdict.not_in(EXACT)
     better = (later.c.verdict == Verdict.PASS) | now_exact
-    passed = [later.c.number > runs.c.number, better]
+    passed = [later.c.number > runs.c.number, later.c.kind != RunKind.SEARCH, better]
     if before is not None:
         passed.append(later.c.number < before)
     same_cell = sa.exists().where(later.c.job == runs.c.job, later.c.cell == runs.c.cell, *passed)
@@ -107,6 +124,6 @@ def _any_uncured(
         later.c.compiler_flags == runs.c.compiler_flags,
         *passed,
     )
-    cured = sa.case((runs.c.job.is_(None), same_command), else_=same_cell)
+    cured = sa.case((runs.c.cell.is_(None), same_command), else_=same_cell)
     query = sa.select(runs.c.number).where(*conditions, ~cured)
     return connection.scalar(query.order_by(runs.c.number.desc()).limit(1)) is not None

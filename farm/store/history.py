@@ -5,18 +5,20 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 
 from farm.store.areas import load_areas
-from farm.store.runs import Run, select_runs
+from farm.store.runs import IS_CHECK, LIVE, Run, select_runs
 from farm.store.schema import baselines, layers, runs
 from farm.verdict import EXACT, Area, AreaReport, Verdict
 
 _SHOWN_FOR_EACH_RUN = ("--seed", "--calyx", "--calyx-flags", "--runtime", "--tolerance")
-_RECORDED = runs.c.verdict.is_not(None)
+_RECORDED = IS_CHECK & ~LIVE
+_MOST_CHOICES = 200
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -50,6 +52,16 @@ class Series(Struct, frozen=True, kw_only=True):
     """Oldest first."""
 
 
+class Totals(Struct, frozen=True):
+    """The sums over those layers of a run that ran exactly."""
+
+    cycles: int
+    baseline: int | None
+    """None unless each of them had a baseline."""
+    error: float | None
+    """The largest."""
+
+
 class Baseline(Struct, frozen=True, kw_only=True):
     key: str
     model: str
@@ -62,7 +74,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     last_run: str
 
 
-def of_model(name: str) -> sa.ColumnElement[bool]:
+def _of_model(name: str) -> sa.ColumnElement[bool]:
     """A model goes by the name that its runs show, or by the path of its file."""
     condition = runs.c.model == name
     if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
@@ -76,11 +88,69 @@ def known_models(connection: sa.Connection) -> list[str]:
     return list(connection.scalars(query))
 
 
+def filter_choices(
+    connection: sa.Connection, column: Literal["model", "job", "cell"], series: str | None = None
+) -> list[str]:
+    """The first values, in order, that checks have in a column, in one series or in all."""
+    values = runs.c[column]
+    query = sa.select(values).where(IS_CHECK, values.is_not(None)).distinct()
+    if series is not None:
+        query = query.where(runs.c.series == series, _RECORDED)
+    return list(connection.scalars(query.order_by(values).limit(_MOST_CHOICES)))
+
+
+def latest_of_series(connection: sa.Connection, model: str, limit: int) -> list[tuple[Run, int]]:
+    """The newest finished check of each series, with its number of them. `model` may be empty."""
+    newest = sa.func.max(runs.c.number)
+    query = (
+        sa.select(newest, sa.func.count())
+        .where(_RECORDED, runs.c.model == model if model else sa.true())
+        .group_by(runs.c.series)
+        .order_by(newest.desc())
+        .limit(limit)
+    )
+    counts = {row[0]: row[1] for row in connection.execute(query)}
+    return [(run, counts[run.number]) for run in select_runs(connection, runs.c.number.in_(counts))]
+
+
+def series_runs(connection: sa.Connection, series: str, cell: str, limit: int) -> list[Run]:
+    """The last finished checks of a series, oldest first. `cell` may be empty."""
+    of_cell = runs.c.cell == cell if cell else sa.true()
+    return select_runs(connection, _RECORDED, runs.c.series == series, of_cell, limit=limit)[::-1]
+
+
+def layer_names(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
+    """The layers that took cycles in any of these runs, in the model's order."""
+    query = sa.select(layers.c.name).where(layers.c.run.in_(ids), layers.c.cycles > 0)
+    ordered = query.group_by(layers.c.name).order_by(sa.func.min(layers.c.position))
+    return list(connection.scalars(ordered))
+
+
+def exact_totals(connection: sa.Connection, ids: Sequence[str], layer: str) -> dict[str, Totals]:
+    """The totals of each run, or of one layer of it. `layer` may be empty."""
+    query = (
+        sa.select(
+            layers.c.run,
+            sa.func.sum(layers.c.cycles),
+            sa.func.sum(layers.c.baseline_cycles),
+            sa.func.count().filter(layers.c.baseline_cycles.is_(None)),
+            sa.func.max(layers.c.error),
+        )
+        .where(layers.c.run.in_(ids), layers.c.cycles > 0, layers.c.verdict.in_(EXACT))
+        .where(layers.c.name == layer if layer else sa.true())
+        .group_by(layers.c.run)
+    )
+    return {
+        run: Totals(int(cycles), None if unjudged else int(baseline), error)
+        for run, cycles, baseline, unjudged, error in connection.execute(query)
+    }
+
+
 def model_history(
     connection: sa.Connection, model: str, limit: int = 100, layer: str | None = None
 ) -> list[Series]:
     """The last `limit` runs of each series of a model, or one layer's part in them."""
-    wanted = [of_model(model), _RECORDED]
+    wanted = [_of_model(model), _RECORDED]
     if layer is not None:
         wanted.append(sa.exists().where(layers.c.run == runs.c.id, layers.c.name == layer))
     names = sa.select(runs.c.series).where(*wanted).group_by(runs.c.series)
@@ -123,7 +193,7 @@ def list_baselines(connection: sa.Connection, model: str | None = None) -> list[
         sa.select(sa.func.max(runs.c.number).label("number"), layers.c.name)
         .join_from(runs, layers, layers.c.run == runs.c.id)
         .join(baselines, baselines.c.key == layers.c.baseline_key)
-        .where(layers.c.verdict.in_(EXACT), *([of_model(model)] if model else []))
+        .where(IS_CHECK, layers.c.verdict.in_(EXACT), *([_of_model(model)] if model else []))
         .group_by(runs.c.series, layers.c.name)
         .subquery()
     )

@@ -6,9 +6,8 @@ from msgspec import Struct
 from farm.store.diagnoses import diagnosis_line
 from farm.store.failures import UNREACHED, FailureGroup, failure_groups
 from farm.store.history import baseline_totals, series_label
-from farm.store.job_runs import JobState, StepResult, select_job_runs, tally
-from farm.store.runs import Run, RunState, get_run, load_result, select_runs
-from farm.store.schema import job_runs, runs
+from farm.store.job_runs import JobState, StepResult, get_job_run, tally
+from farm.store.runs import Run, RunKind, RunState, get_run, load_result, runs_of_job
 from farm.verdict import RunResult, Verdict
 
 
@@ -43,6 +42,8 @@ class Report(Struct, frozen=True, kw_only=True):
     failures: tuple[FailureGroup, ...]
     steps: tuple[StepResult, ...] = ()
     cells: tuple[CellReport, ...]
+    findings: tuple[CellReport, ...] = ()
+    """Failures that the job's exploration found. They are in `failures`, and are no cells."""
 
     @property
     def title(self) -> str:
@@ -58,7 +59,7 @@ class Report(Struct, frozen=True, kw_only=True):
         return tally(self.counts)
 
     def cells_of(self, group: FailureGroup) -> list[CellReport]:
-        return [cell for cell in self.cells if cell.run in group.runs]
+        return [cell for cell in (*self.cells, *self.findings) if cell.run in group.runs]
 
     def example_of(self, group: FailureGroup) -> CellReport:
         cells = self.cells_of(group)
@@ -69,8 +70,9 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def job_report(connection: sa.Connection, job_run_id: str) -> Report:
-    (job_run,) = select_job_runs(connection, job_runs.c.id == job_run_id)
-    chosen = select_runs(connection, runs.c.job_run == job_run_id)[::-1]
+    job_run = get_job_run(connection, job_run_id)
+    chosen = runs_of_job(connection, job_run_id)
+    findings = runs_of_job(connection, job_run_id, RunKind.FINDING)
     cells = _cells(connection, chosen)
     return Report(
         job=job_run.job,
@@ -82,9 +84,10 @@ def job_report(connection: sa.Connection, job_run_id: str) -> Report:
         finished=job_run.finished,
         counts=job_run.counts,
         not_reached=tuple(cell.cell for cell in cells if cell.verdict in UNREACHED),
-        failures=tuple(failure_groups(connection, chosen)),
+        failures=tuple(failure_groups(connection, chosen + findings)),
         steps=job_run.steps,
         cells=cells,
+        findings=_cells(connection, findings),
     )
 
 

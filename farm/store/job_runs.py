@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from farm.errors import InputError
 from farm.store.database import Now, upsert
-from farm.store.runs import new_id
+from farm.store.runs import IS_CHECK, new_id
 from farm.store.schema import job_runs, runs
 from farm.verdict import Verdict, worst
 
-ABANDONED = job_runs.c.finished.is_(None) & (job_runs.c.expires < Now())
+_ABANDONED = job_runs.c.finished.is_(None) & (job_runs.c.expires < Now())
 _IDS_PER_QUERY = 5000
 
 
@@ -63,6 +63,15 @@ class JobRun(Struct, frozen=True, kw_only=True):
     steps: tuple[StepResult, ...]
 
 
+class JobRunState(Struct, frozen=True):
+    """What a process needs to drive a job run. `definition` is the job as JSON."""
+
+    definition: str
+    created: float
+    scheduled: float | None
+    progress: JobProgress
+
+
 class JobTimes(Struct, frozen=True):
     started: float
     finished: float | None
@@ -75,13 +84,30 @@ def add_job_run(
     *,
     cells: int,
     scheduled: float | None = None,
+    lease: float | None = None,
     **columns: object,
 ) -> str | None:
-    """None if that job was started for that cron time already."""
+    """Store a job run, claimed for `lease` seconds. None if that cron time has one already."""
     values = {"id": new_id(), "created": Now(), "cells": cells, "scheduled": scheduled, **columns}
+    if lease is not None:
+        values["expires"] = Now() + lease
     insert = upsert(connection, job_runs).values(job=job, **values).on_conflict_do_nothing()
     added: str | None = connection.scalar(insert.returning(job_runs.c.id))
     return added
+
+
+def load_job_run_state(connection: sa.Connection, job_run: str) -> JobRunState:
+    row = connection.execute(sa.select(job_runs).where(job_runs.c.id == job_run)).one()
+    progress = msgspec.json.decode(row.progress, type=JobProgress)
+    return JobRunState(row.definition, row.created, row.scheduled, progress)
+
+
+def last_firing(connection: sa.Connection, job: str) -> tuple[float | None, bool]:
+    """The last cron time for which a job was started, and whether any run of it is unfinished."""
+    unfinished = sa.func.count().filter(job_runs.c.finished.is_(None))
+    query = sa.select(sa.func.max(job_runs.c.scheduled), unfinished).where(job_runs.c.job == job)
+    last, busy = connection.execute(query).one()
+    return last, busy > 0
 
 
 def finish_job_run(
@@ -100,7 +126,7 @@ def finish_job_run(
 
 def claim_job_run(connection: sa.Connection, job_run: str, driver: str, seconds: float) -> bool:
     """Take over an abandoned job run. Of several that try, one succeeds."""
-    claim = job_runs.update().where(job_runs.c.id == job_run, ABANDONED)
+    claim = job_runs.update().where(job_runs.c.id == job_run, _ABANDONED)
     return bool(connection.execute(claim.values(driver=driver, expires=Now() + seconds)).rowcount)
 
 
@@ -120,7 +146,7 @@ def renew_claim(
 
 def cell_turns(connection: sa.Connection, job: str) -> dict[str, tuple[float, bool]]:
     """For each cell, when the last job run that started it began, and whether it was finished."""
-    started = (runs.c.job == job, runs.c.started.is_not(None))
+    started = (IS_CHECK, runs.c.job == job, runs.c.started.is_not(None))
     last = sa.select(sa.func.max(runs.c.number)).where(*started).group_by(runs.c.cell)
     query = (
         sa.select(runs.c.cell, job_runs.c.created, runs.c.verdict)
@@ -131,12 +157,12 @@ def cell_turns(connection: sa.Connection, job: str) -> dict[str, tuple[float, bo
     return {cell: (created, verdict != Verdict.CANCELLED) for cell, created, verdict in rows}
 
 
-def select_job_runs(
+def _select_job_runs(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[JobRun]:
     """The job runs that meet every condition, newest first."""
     columns = [column for column in job_runs.columns if column.name != "definition"]
-    query = sa.select(*columns, ABANDONED.label("abandoned")).where(*conditions)
+    query = sa.select(*columns, _ABANDONED.label("abandoned")).where(*conditions)
     rows = connection.execute(query.order_by(job_runs.c.created.desc()).limit(limit)).all()
     verdicts = _count_verdicts(connection, [row.id for row in rows])
     found = []
@@ -166,12 +192,40 @@ def select_job_runs(
     return found
 
 
+def list_job_runs(
+    connection: sa.Connection,
+    job: str | None = None,
+    *,
+    abandoned: bool = False,
+    limit: int | None = None,
+) -> list[JobRun]:
+    """The runs of one job or of all, newest first. `abandoned` keeps those whose driver died."""
+    conditions = [job_runs.c.job == job] * (job is not None) + [_ABANDONED] * abandoned
+    return _select_job_runs(connection, *conditions, limit=limit)
+
+
+def get_job_run(connection: sa.Connection, job_run: str) -> JobRun:
+    (found,) = _select_job_runs(connection, job_runs.c.id == job_run)
+    return found
+
+
+def cell_verdicts(
+    connection: sa.Connection, ids: Sequence[str]
+) -> dict[str, dict[str, tuple[str, str]]]:
+    """By cell and then by job run: the id of the cell's run, and its verdict or else its state."""
+    found: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+    query = sa.select(runs.c.cell, runs.c.job_run, runs.c.id, runs.c.verdict, runs.c.state)
+    for row in connection.execute(query.where(IS_CHECK, runs.c.job_run.in_(ids))):
+        found[row.cell][row.job_run] = row.id, row.verdict or row.state
+    return found
+
+
 def find_job_run(connection: sa.Connection, name: str) -> JobRun | None:
     """The last run of the job of that name, or else the job run whose id starts so."""
-    if found := select_job_runs(connection, job_runs.c.job == name, limit=1):
+    if found := list_job_runs(connection, name, limit=1):
         return found[0]
     starts = job_runs.c.id.startswith(name.lower(), autoescape=True)
-    found = select_job_runs(connection, starts, limit=2) if name else []
+    found = _select_job_runs(connection, starts, limit=2) if name else []
     if len(found) > 1:
         raise InputError(f"several job runs start with {name!r}; give more of the id")
     return found[0] if found else None
@@ -192,7 +246,7 @@ def job_times(connection: sa.Connection) -> dict[str, JobTimes]:
     passes = sa.func.count().filter(runs.c.verdict == Verdict.PASS)
     cells = (
         sa.select(runs.c.job_run, sa.func.count().label("total"), passes.label("passes"))
-        .where(runs.c.job_run.is_not(None))
+        .where(IS_CHECK, runs.c.job_run.is_not(None))
         .group_by(runs.c.job_run)
         .subquery()
     )
@@ -219,7 +273,7 @@ def _count_verdicts(
     for start in range(0, len(ids), _IDS_PER_QUERY):
         query = (
             sa.select(runs.c.job_run, runs.c.verdict, sa.func.count())
-            .where(runs.c.job_run.in_(ids[start : start + _IDS_PER_QUERY]))
+            .where(IS_CHECK, runs.c.job_run.in_(ids[start : start + _IDS_PER_QUERY]))
             .group_by(runs.c.job_run, runs.c.verdict)
         )
         for job_run, verdict, count in connection.execute(query):

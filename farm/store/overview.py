@@ -9,9 +9,9 @@ from msgspec import Struct
 from farm.store.areas import load_areas
 from farm.store.board_health import BoardHealth, select_board_health
 from farm.store.database import Now
-from farm.store.job_runs import JobRun, StepResult, job_times, select_job_runs
-from farm.store.runs import LIVE, Run, select_runs
-from farm.store.schema import baselines, job_runs, layers, runs, tasks
+from farm.store.job_runs import JobRun, StepResult, job_times, list_job_runs
+from farm.store.runs import IS_CHECK, LIVE, Run, select_runs
+from farm.store.schema import baselines, layers, runs, tasks
 from farm.store.tasks import OPEN, TaskState
 from farm.store.workers import WorkerRecord, list_workers
 from farm.verdict import Area, Verdict
@@ -92,7 +92,7 @@ def load_overview(connection: sa.Connection, scheduled: Collection[str] = ()) ->
     recent = [job for job in by_age if times[job].started > now - JOB_KEPT_SECONDS]
     jobs = {
         job: JobStanding(
-            recent=select_job_runs(connection, job_runs.c.job == job, limit=_JOB_RUNS),
+            recent=list_job_runs(connection, job, limit=_JOB_RUNS),
             succeeded=times[job].succeeded if job in times else None,
         )
         for job in sorted({*scheduled, *recent[:MOST_JOBS]})
@@ -140,12 +140,12 @@ def measure_drift(connection: sa.Connection, run_ids: Collection[str]) -> dict[s
 
 
 def total_work(connection: sa.Connection) -> tuple[Counter[str], dict[str, float]]:
-    """Of all runs that have finished: their number by verdict, and seconds by stage."""
+    """Of all checks that have finished: their number by verdict, and seconds by stage."""
     stages = ("reference", "build", "simulation")
     sums = (sa.func.sum(runs.c[f"{stage}_seconds"]) for stage in stages)
     query = sa.select(runs.c.verdict, sa.func.count(), *sums)
     rows = connection.execute(
-        query.where(runs.c.verdict.is_not(None)).group_by(runs.c.verdict)
+        query.where(IS_CHECK, runs.c.verdict.is_not(None)).group_by(runs.c.verdict)
     ).all()
     return (
         Counter({row[0]: row[1] for row in rows}),
@@ -178,7 +178,7 @@ def _latest_of_submits(connection: sa.Connection, now: float) -> list[int]:
     latest = sa.func.max(runs.c.number)
     query = (
         sa.select(latest)
-        .where(runs.c.job.is_(None), _is_conclusive())
+        .where(IS_CHECK, runs.c.job.is_(None), _is_conclusive())
         .where(runs.c.finished > now - SUBMIT_KEPT_SECONDS)
         .group_by(runs.c.series)
         .order_by(latest.desc())

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from farm.errors import InputError
 from farm.store.database import Now
 from farm.store.schema import layers, results, runs
-from farm.verdict import RunResult, Verdict, signature_of
+from farm.verdict import LayerResult, RunResult, Verdict, signature_of
 
 
 class RunState(StrEnum):
@@ -19,7 +19,18 @@ class RunState(StrEnum):
     FINISHED = "finished"
 
 
+class RunKind(StrEnum):
+    """Lists, history, baselines and metrics hold only checks. The queue holds every kind."""
+
+    CHECK = "check"
+    SEARCH = "search"
+    """Carries the tasks of a diagnosis, a pass matrix, an exploration or a synthesis."""
+    FINDING = "finding"
+    """Checks a failure that a job's exploration found. It joins the failure groups."""
+
+
 LIVE = runs.c.state.in_([RunState.QUEUED, RunState.RUNNING])
+IS_CHECK = runs.c.kind == RunKind.CHECK
 
 EMULATED = "board:emulated"
 """The target of every finished run on an emulated board, whatever that board is called."""
@@ -30,6 +41,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
     number: int
     id: str
+    kind: RunKind
     state: RunState
     created: float
     started: float | None
@@ -46,6 +58,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     compiler_version: str
     compiler_flags: str
     compiler_commit: str
+    compiler_release: str
     job: str | None
     job_run: str | None
     cell: str | None
@@ -80,9 +93,59 @@ def add_run(connection: sa.Connection, **columns: Any) -> str:
 def select_runs(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Run]:
-    """The runs that meet every condition, newest first."""
+    """The runs of any kind that meet every condition, newest first."""
     query = sa.select(runs).where(*conditions).order_by(runs.c.number.desc()).limit(limit)
     return [_run(row) for row in connection.execute(query)]
+
+
+def list_runs(
+    connection: sa.Connection,
+    *,
+    model: str | None = None,
+    job: str | None = None,
+    verdict: str | None = None,
+    by_hand: bool = False,
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[Run]:
+    """The checks that match every filter that is given, newest first.
+
+    `verdict` may also be `failed` or `unfinished`, and `before` is a run's number.
+    """
+    groups = {"failed": runs.c.verdict != Verdict.PASS, "unfinished": LIVE}
+    filters = (
+        (model, runs.c.model == model),
+        (job, runs.c.job == job),
+        (verdict, groups.get(verdict or "", runs.c.verdict == verdict)),
+        (by_hand, runs.c.job.is_(None)),
+        (before, runs.c.number < (before or 0)),
+    )
+    conditions = (condition for given, condition in filters if given)
+    return select_runs(connection, IS_CHECK, *conditions, limit=limit)
+
+
+def live_runs(connection: sa.Connection, job_run: str | None = None) -> list[Run]:
+    """The runs of every kind that are not over, or only those of one job run. Newest first."""
+    return select_runs(connection, LIVE, *([runs.c.job_run == job_run] if job_run else []))
+
+
+def runs_of_job(
+    connection: sa.Connection, job_run: str, kind: RunKind = RunKind.CHECK
+) -> list[Run]:
+    """A job run's cells, or its runs of another kind, oldest first."""
+    return select_runs(connection, runs.c.job_run == job_run, runs.c.kind == kind)[::-1]
+
+
+def previous_run(connection: sa.Connection, run: Run) -> Run | None:
+    """The last finished check before `run` in its series."""
+    earlier = runs.c.series == run.series, runs.c.number < run.number
+    return next(iter(select_runs(connection, IS_CHECK, ~LIVE, *earlier, limit=1)), None)
+
+
+def runs_starting_with(connection: sa.Connection, prefix: str) -> list[Run]:
+    """At most two runs whose ids start so, which is enough to tell whether one is meant."""
+    starts = runs.c.id.startswith(prefix.lower(), autoescape=True)
+    return select_runs(connection, starts, limit=2) if prefix else []
 
 
 def get_run(connection: sa.Connection, run_id: str, *, lock: bool = False) -> Run:
@@ -94,11 +157,10 @@ def get_run(connection: sa.Connection, run_id: str, *, lock: bool = False) -> Ru
 def find_run(connection: sa.Connection, name: str) -> Run:
     """The run that a user means by its id, the start of its id, or `last`."""
     if name == "last":
-        if found := select_runs(connection, limit=1):
+        if found := list_runs(connection, limit=1):
             return found[0]
         raise InputError("there are no runs yet; start one with `farm submit lenet`")
-    starts = runs.c.id.startswith(name.lower(), autoescape=True)
-    found = select_runs(connection, starts, limit=2) if name else []
+    found = runs_starting_with(connection, name)
     if not found:
         raise InputError(f"there is no run {name!r}; `farm runs` lists them")
     if len(found) > 1:
@@ -132,7 +194,9 @@ def finish_run(connection: sa.Connection, result: RunResult) -> None:
         .values(state=RunState.FINISHED, finished=Now(), signature=signature_of(result))
         .values(found)
     )
-    fields = [column.name for column in layers.columns if not column.primary_key]
+    fields = [
+        column.name for column in layers.columns if column.name in LayerResult.__struct_fields__
+    ]
     rows = [
         {"run": result.run, "position": position, **{name: getattr(layer, name) for name in fields}}
         for position, layer in enumerate(result.layers)

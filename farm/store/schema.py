@@ -7,14 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+from farm.text import as_unicode
+
+REVISION = "0002"
 
 metadata = sa.MetaData()
-
-
-def as_unicode(text: str) -> str:
-    """A file's name or an argument as it can be stored, whatever its bytes."""
-    return text.encode(errors="replace").decode()
 
 
 class Text(sa.TypeDecorator[str]):
@@ -31,6 +28,11 @@ class Text(sa.TypeDecorator[str]):
 
 def _required(name: str, kind: Any, default: object = None) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, default=default)
+
+
+def _added(name: str, default: str) -> sa.Column[str]:
+    """A text column that a migration added, whose default the older rows took."""
+    return sa.Column(name, Text, nullable=False, server_default=default)
 
 
 def _run_key() -> sa.Column[str]:
@@ -63,6 +65,7 @@ runs = sa.Table(
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
     _required("id", Text),
+    _added("kind", "check"),
     _required("state", Text),
     _required("created", sa.Double),
     sa.Column("started", sa.Double),
@@ -80,6 +83,8 @@ runs = sa.Table(
     _required("compiler_version", Text, ""),
     _required("compiler_flags", Text, ""),
     _required("compiler_commit", Text, ""),
+    # The release that the compiler is by its content, whatever version it reports.
+    _added("compiler_release", ""),
     sa.Column("job", Text),
     sa.Column("job_run", Text, sa.ForeignKey("job_runs.id")),
     sa.Column("cell", Text),
@@ -125,6 +130,7 @@ layers = sa.Table(
     _required("mismatches", sa.BigInteger),
     sa.Column("error", sa.Double),
     sa.Column("baseline_key", Text),
+    _added("baseline_owner", ""),
     # The baseline that the run was judged by. The present one is in `baselines`.
     sa.Column("baseline_cycles", sa.BigInteger),
 )

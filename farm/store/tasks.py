@@ -5,6 +5,7 @@ from enum import StrEnum
 import msgspec
 import sqlalchemy as sa
 
+from farm.store.database import Now
 from farm.store.schema import tasks
 
 
@@ -45,3 +46,18 @@ def select_tasks(
 ) -> list[TaskRecord]:
     query = sa.select(*(tasks.c[name] for name in TaskRecord.__struct_fields__)).where(*conditions)
     return msgspec.convert(connection.execute(query).all(), list[TaskRecord], from_attributes=True)
+
+
+def tasks_of_run(connection: sa.Connection, run_id: str) -> list[TaskRecord]:
+    return select_tasks(connection, tasks.c.run == run_id)
+
+
+def running_tasks(connection: sa.Connection) -> list[TaskRecord]:
+    return select_tasks(connection, tasks.c.state == TaskState.RUNNING)
+
+
+def queue_length(connection: sa.Connection) -> tuple[int, float | None]:
+    """How many tasks are queued, and for how many seconds the oldest of them has been."""
+    query = sa.select(sa.func.count(), Now() - sa.func.min(tasks.c.queued))
+    count, seconds = connection.execute(query.where(tasks.c.state == TaskState.QUEUED)).one()
+    return count, seconds

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from farm.cli.main import farm
-from farm.store import job_report, select_job_runs
+from farm.store import job_report, list_job_runs
 
 on_both_databases = pytest.mark.parametrize("home", ["sqlite", "postgresql"], indirect=True)
 
@@ -65,7 +65,7 @@ def document(*arguments, exit_code=0):
 
 def stored_job_runs(database):
     with database.read() as connection:
-        return select_job_runs(connection)[::-1]
+        return list_job_runs(connection)[::-1]
 
 
 def report_of(database, job_run):

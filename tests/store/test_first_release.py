@@ -17,7 +17,7 @@ from farm.artifacts import Workspace
 from farm.jobs import Job
 from farm.plan import Request
 from farm.scheduler import run_columns
-from farm.store import open_database
+from farm.store import list_runs, open_database
 from farm.store.database import postgresql_url
 from farm.store.migrations import upgrade
 from farm.store.schema import job_runs
@@ -84,6 +84,17 @@ def test_every_run_is_listed_and_shown_as_it_was_stored():
     assert "== fc1 (done" in command("logs", MLP, "--all").stdout
     assert "== compiler main" in command("logs", UNBUILT).stdout
     assert document("compare", PASSED, MISMATCHED)["settings"]["calyx"]["before"] == "0.7.1"
+
+
+def test_old_runs_are_checks_and_only_those_that_asked_for_a_release_had_one(home):
+    with closing(open_database(home)) as database, database.read() as connection:
+        found = {run.id: (run.kind, run.compiler_release) for run in list_runs(connection)}
+    assert found == {
+        MLP: ("check", "0.7.1"),
+        PASSED: ("check", "0.7.1"),
+        MISMATCHED: ("check", ""),
+        UNBUILT: ("check", ""),
+    }
 
 
 def test_baselines_and_histories_go_on():

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import flask
 import msgspec
-import sqlalchemy as sa
 from flask import Response, request
 from werkzeug.exceptions import BadRequest, HTTPException
 
@@ -19,8 +18,7 @@ from farm.report.web.job_pages import front_page, job_page
 from farm.report.web.rendering import POLICY, render
 from farm.report.web.run_page import files_of, run_page
 from farm.scheduler import current_result
-from farm.store import Database, Run, find_run
-from farm.store.schema import runs
+from farm.store import Database, Run, find_run, list_runs
 
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
@@ -101,7 +99,7 @@ def create_app(
     def health() -> Response:
         try:
             with database.read() as connection:
-                connection.execute(sa.select(runs.c.number).limit(1))
+                list_runs(connection, limit=1)
         except FarmError:
             # This route needs no token, so it does not name the database.
             return Response("the database does not answer\n", 503, mimetype="text/plain")

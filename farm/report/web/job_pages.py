@@ -4,26 +4,28 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from farm.errors import InputError
 from farm.report.standing import Schedules
 from farm.report.web.rendering import render
 from farm.report.web.wording import counted
 from farm.store import (
+    Connection,
     Database,
     Drift,
     JobRun,
     Overview,
     Run,
+    RunKind,
+    cell_verdicts,
     diagnosis_line,
     failure_groups,
+    list_job_runs,
+    list_runs,
     load_overview,
     measure_drift,
-    select_job_runs,
-    select_runs,
+    recent_failures,
+    runs_of_job,
 )
-from farm.store.schema import job_runs, runs
 from farm.verdict import Verdict
 
 _NIGHTS = 30
@@ -50,13 +52,15 @@ def front_page(database: Database, schedules: Schedules) -> str:
             for name, job in overview.jobs.items()
             if job.recent
         }
-        latest = select_runs(connection, runs.c.job.is_(None), limit=_LATEST_RUNS)
+        latest = list_runs(connection, by_hand=True, limit=_LATEST_RUNS)
+        findings = recent_failures(connection, RunKind.FINDING)
     return render(
         "front",
         overview=overview,
         schedules=schedules,
         matrices=matrices,
         latest=latest,
+        findings=[group for group in findings if not group.fixed],
         failing=[c for v in Verdict for c in overview.checks if c.failing and c.run.verdict is v],
         troubles=_troubles(overview, schedules),
     )
@@ -65,19 +69,18 @@ def front_page(database: Database, schedules: Schedules) -> str:
 def job_page(database: Database, name: str, job_run: str | None, *, served: bool = True) -> str:
     """Of the job's newest run, unless `job_run` names another."""
     with database.read() as connection:
-        recent = select_job_runs(connection, job_runs.c.job == name, limit=_NIGHTS)
-        chosen = job_runs.c.job == name, job_runs.c.id == job_run
-        shown = select_job_runs(connection, *chosen) if job_run else recent
+        recent = list_job_runs(connection, name, limit=_NIGHTS)
+        shown = (
+            [r for r in list_job_runs(connection, name) if r.id == job_run] if job_run else recent
+        )
         if not shown:
             raise InputError(f"there is no such run of the job {name!r}; the overview lists jobs")
         matrix = _matrix(connection, shown[0])
         cells = [run for row in matrix.rows.values() for run in row.values()]
+        cells += runs_of_job(connection, shown[0].id, RunKind.FINDING)
         groups = failure_groups(connection, cells)
         causes = {run.id: diagnosis_line(connection, run.id) for run in cells if run.signature}
-        past: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        query = sa.select(runs.c.cell, runs.c.job_run, runs.c.id, runs.c.verdict, runs.c.state)
-        for row in connection.execute(query.where(runs.c.job_run.in_([r.id for r in recent]))):
-            past[row.cell][row.job_run] = row.id, row.verdict or row.state
+        past = cell_verdicts(connection, [night.id for night in recent])
     return render(
         "job",
         served=served,
@@ -90,8 +93,8 @@ def job_page(database: Database, name: str, job_run: str | None, *, served: bool
     )
 
 
-def _matrix(connection: sa.Connection, job_run: JobRun) -> CellGrid:
-    cells = select_runs(connection, runs.c.job_run == job_run.id)[::-1]
+def _matrix(connection: Connection, job_run: JobRun) -> CellGrid:
+    cells = runs_of_job(connection, job_run.id)
     labels = [(run.cell or run.model).split(" --") for run in cells]
     shared = _shared([options for _, *options in labels])
     rows: dict[str, dict[tuple[str, ...], Run]] = defaultdict(dict)
