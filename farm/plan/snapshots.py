@@ -1,7 +1,10 @@
 """Plans Calyx snapshot tests: a program, fud data, and the memories and cycles to expect."""
 
-import glob
 import os
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -17,53 +20,123 @@ from farm.plan.records import Binding, Bits, PlannedLayer, Tile
 from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
 
 _MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole")
+# Endings may be in either case, but a stem in another case is another test's.
+_TEST_FILE = re.compile(r"(.+?)(\.futil|\.futil\.data|\.data|\.expect)", re.IGNORECASE | re.DOTALL)
+
+_Files = dict[str, str]
+"""The paths of one test's files, by their endings in lower case."""
 
 
 def is_snapshot(request: Request) -> bool:
+    """Whether the request names a snapshot test or a folder of them, and not a model."""
     path = Path(request.model)
     return path.suffix.lower() == ".futil" or os.path.isdir(path)  # noqa: PTH112 (takes any name)
 
 
 def plan_snapshots(request: Request, target: str, draft: Draft) -> None:
+    """Add one test to the draft, or each test of a folder, with a layer for each."""
     for option in _MODEL_OPTIONS:
         if getattr(request, option):
             raise InputError(f"--{option} is for models, not for snapshot tests; drop it")
-    path = Path(request.model)
-    if not path.is_dir():
-        if request.layer not in (None, path.stem):
-            raise InputError(f"{path} is one test, with no layer {request.layer!r}; drop --layer")
-        _plan_test(path.stem, _with_files(request, path), target, draft)
+    path = Path(request.model).absolute()
+    if path.is_dir():
+        _plan_suite(path, request, target, draft)
         return
+    if request.layer not in (None, path.stem):
+        raise InputError(f"{path} is one test, with no layer {request.layer!r}; drop --layer")
+    files: _Files = {}
+    with suppress(OSError):
+        files = _by_stem(sorted(path.parent.iterdir()), {}).get(path.stem, {})
+    _plan_test(path.stem, _with_files(request, files | {".futil": str(path)}), target, draft)
+
+
+def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None:
     if request.input or request.expect:
         raise InputError("in a folder, each test has its own data; drop --input and --expect")
-    found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".futil")
-    tests = {str(f.relative_to(path).with_suffix("")): _with_files(request, f) for f in found}
-    if unpaired := [name for name, test in tests.items() if not (test.input and test.expect)]:
-        draft.notices.append(
-            f"not run, for lack of a .futil.data or an .expect: {listing(unpaired)}"
-        )
-    chosen = [name for name in tests if name not in unpaired and request.layer in (None, name)]
-    if not chosen:
+    skipped: dict[Path, str] = {}
+    tests = {}
+    for folder, entries in _walk(root, skipped):
+        for stem, files in _by_stem(entries, skipped).items():
+            test = _with_files(request, files)
+            needed = {".futil": test.model, ".futil.data": test.input, ".expect": test.expect}
+            if not (lacking := [ending for ending, file in needed.items() if not file]):
+                tests[str(folder.relative_to(root) / stem)] = test
+            elif files.keys() != {".data"}:
+                skipped[folder / stem] = f"for lack of {' and '.join(lacking)}"
+    not_run = {_valid(str(path.relative_to(root))): skipped[path] for path in sorted(skipped)}
+    if request.layer:
+        tests = {name: test for name, test in tests.items() if name == request.layer}
+        not_run = {name: why for name, why in not_run.items() if name == request.layer}
+    by_reason = defaultdict(list)
+    for name, reason in not_run.items():
+        by_reason[reason].append(name)
+    if not tests:
         which = f"test {request.layer!r}" if request.layer else "test"
-        raise InputError(f"{path} holds no {which}; one is X.futil, X.futil.data and X.expect")
-    for name in chosen:
+        near = f" (not run: {listing(not_run)})" if not_run else ""
+        raise InputError(
+            f"{root} holds no {which}{near}; one is X.futil, X.futil.data and X.expect"
+        )
+    draft.notices += (
+        f"not run, {r}: {listing(names, len(names))}" for r, names in by_reason.items()
+    )
+    for name, test in sorted(tests.items(), key=lambda item: Path(item[1].model)):
+        if name != _valid(name):
+            refusal = "its name is not valid UTF-8; rename it"
+            draft.layers.append(PlannedLayer(name=_valid(name), refusal=refusal))
+            continue
         try:
-            _plan_test(name, tests[name], target, draft)
+            _plan_test(name, test, target, draft)
         except InputError as error:
             # One bad test should not hide how the others do.
-            draft.layers.append(PlannedLayer(name=name, refusal=str(error), request=tests[name]))
+            draft.layers.append(PlannedLayer(name=name, refusal=str(error), request=test))
 
 
-def _with_files(request: Request, program: Path) -> Request:
-    """Data and snapshot default to the files that Calyx's test runner would take."""
-    # Extensions may be in either case, but a stem in another case is another test's.
-    files = program.absolute().parent.glob(f"{glob.escape(program.stem)}.*")
-    by_ending = {file.name.removeprefix(program.stem).lower(): str(file) for file in sorted(files)}
+def _walk(root: Path, skipped: dict[Path, str]) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder in or below `root`, once, with its files. What cannot be seen joins `skipped`."""
+    waiting, seen = deque([root]), set(root.resolve().parents)
+    while waiting:
+        folder = waiting.popleft()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        files = []
+        try:
+            for entry in sorted(folder.iterdir()):
+                if entry.is_dir():
+                    # Links go last, so that a test with two paths keeps its own.
+                    (waiting.append if entry.is_symlink() else waiting.appendleft)(entry)
+                elif entry.exists() or entry.suffix:
+                    files.append(entry)
+                else:
+                    skipped[entry] = "since the link leads nowhere"
+        except OSError:
+            skipped[folder] = "since the folder cannot be read"
+        yield folder, files
+
+
+def _by_stem(entries: list[Path], skipped: dict[Path, str]) -> dict[str, _Files]:
+    """The files of a folder that belong to tests. macOS's `._` files are no tests."""
+    tests: dict[str, _Files] = defaultdict(dict)
+    for entry in entries:
+        if (found := _TEST_FILE.fullmatch(entry.name)) and not entry.name.startswith("._"):
+            files, ending = tests[found[1]], found[2].lower()
+            if ending in files:
+                skipped[Path(files[ending])] = "since another file differs only in its case"
+            files[ending] = str(entry)
+    return tests
+
+
+def _valid(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
+def _with_files(request: Request, files: _Files) -> Request:
+    """The request for one test. Its data and snapshot default to those that Calyx would take."""
     return structs.replace(
         request,
-        model=str(program.absolute()),
-        input=request.input or by_ending.get(".futil.data") or by_ending.get(".data"),
-        expect=request.expect or by_ending.get(".expect"),
+        model=files.get(".futil", ""),
+        input=request.input or files.get(".futil.data") or files.get(".data"),
+        expect=request.expect or files.get(".expect"),
         layer=None,
     )
 
@@ -122,6 +195,7 @@ def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
 
 
 def _check_fit(file: str, name: str, contents: fud.Contents, memories: dict[str, Memory]) -> None:
+    """Refuse contents that the program has no memory of that name, size and width for."""
     if name not in memories:
         raise InputError(
             f"{file}: the program has no @external memory {name!r}; it has {listing(memories)}"

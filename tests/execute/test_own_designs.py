@@ -157,7 +157,7 @@ def test_a_folder_is_one_suite_and_one_bad_test_hides_nothing(workspace, tmp_pat
     }
     assert str(tmp_path / "wrong.futil") in rows["wrong"].reproduce
     assert result.notices == (
-        "not run, for lack of a .futil.data or an .expect: 'lib/scale', 'more/lib/scale'",
+        "not run, for lack of .futil.data and .expect: 'lib/scale', 'more/lib/scale'",
     )
 
 
