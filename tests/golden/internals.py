@@ -5,20 +5,55 @@ Each function takes and returns plain data, and must call the code that the prod
 """
 
 import json
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from farm.artifacts import Workspace
+from farm.calyx import discover_passes
 from farm.cli.main import farm
 from farm.design import Design, Memory, Stimulus
 from farm.errors import UnsupportedError
+from farm.execute import judge, read_outcome, weigh_cycles
+from farm.execute.build import Bundle
+from farm.explore import Exploration, PassMatrix
+from farm.explore.networks import generate_cases
+from farm.explore.settings import default_settings
 from farm.fpga import KINDS, design_identity
-from farm.plan import ConfigWords, Request, make_plan
+from farm.fpga.bundles import Manifest
+from farm.jobs import Job
+from farm.models import load_model
+from farm.numerics import generate, source_roles
+from farm.plan import ConfigWords, Plan, Request, TaskResult, make_plan
+from farm.reference import Reference
+from farm.scheduler import run_columns
+from farm.scheduler.outcomes import AttemptResult
+from farm.store import JobProgress
 from farm.targets import Board
 from farm.targets.board.command import command_job
 from farm.targets.board.jobs import Work
+from farm.toolchain import open_runtime, resolve_compiler
+from farm.verdict import AreaReport, Bisection, Blame, Reduction, RunResult, signature_of
+
+_RECORDS = {
+    "request": Request,
+    "task result": TaskResult,
+    "attempt": AttemptResult,
+    "reference": Reference,
+    "run result": RunResult,
+    "blame": Blame,
+    "reduction": Reduction,
+    "bisection": Bisection,
+    "area": AreaReport,
+    "job": Job,
+    "job progress": JobProgress,
+    "compiler bundle": Bundle,
+    "bitstream manifest": Manifest,
+    "pass matrix": PassMatrix,
+    "exploration": Exploration,
+}
 
 
 def command_line():
@@ -74,3 +109,77 @@ def command_board_job(verilog, memories, brief, words, cycle_limit):
     board = Board(name="lab", origin=Path(), host="127.0.0.1", kind="command", command="run")
     job = command_job(board, Work(design, Path(), Stimulus(images, cycle_limit, 1.0)))
     return json.loads(job.files["job.json"]), sorted(job.files)
+
+
+def calyx_release(version):
+    """The folder that holds `bin/calyx` and `primitives` of an installed release."""
+    return Path(resolve_compiler(version).library)
+
+
+def _plain(value):
+    """A record as JSON-like data under its stored names, with its tag and all of its defaults."""
+    if isinstance(value, msgspec.Struct):
+        config, fields = value.__struct_config__, msgspec.structs.fields(value)
+        tag = {config.tag_field: config.tag} if config.tag else {}
+        return tag | {field.encode_name: _plain(getattr(value, field.name)) for field in fields}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return msgspec.to_builtins(value)
+
+
+def _decode(kind, document):
+    return msgspec.json.decode(json.dumps(document), type=_RECORDS[kind])
+
+
+def read_record(kind, document):
+    """What the farm takes a stored record to say."""
+    return _plain(_decode(kind, document))
+
+
+def _load_plan(document):
+    artifacts = Workspace().artifacts
+    return artifacts.record(artifacts.put_bytes(json.dumps(document).encode()), Plan)
+
+
+def read_plan(document):
+    """What the farm takes a stored plan to say, in the release's layout."""
+    return _plain(_load_plan(document))
+
+
+def run_identity(options):
+    """The series, the stored request and the command of a run with these options."""
+    columns = run_columns(msgspec.convert(options, Request), None)
+    return columns["series"], json.loads(columns["request"]), columns["command"]
+
+
+def judge_run(plan, results):
+    """The result and the signature of a run, from its stored plan and its tasks' results."""
+    decoded = {task: _decode("task result", result) for task, result in results.items()}
+    result = judge(_load_plan(plan), decoded, Workspace())
+    return _plain(result), signature_of(result)
+
+
+def judge_rerun(plan, tile, result):
+    """The verdict, message and symptom that diagnosis sees in the result of one tile of a plan."""
+    seen = read_outcome(tile, _decode("task result", result))
+    if (cycles := _load_plan(plan).tiles[tile].expected_cycles) is not None:
+        seen = weigh_cycles(seen, cycles, exact=True)
+    return seen.symptom.verdict.value, seen.message, seen.symptom.detail
+
+
+def generated_data(model, seed):
+    """The arrays that a seed gives a model's inputs and parameters, before any scaling."""
+    graph = load_model(model, None, None).graph
+    roles = source_roles(graph)
+    return {name: generate(name, graph.tensors[name], roles[name], seed) for name in graph.sources}
+
+
+def explored_cases(seed, count):
+    """The first cases of `farm explore`, each as its graph, arrays, options and Calyx flags."""
+    catalog = discover_passes(resolve_compiler("0.7.1"), open_runtime("native"))
+    flags = [setting.flags for setting in default_settings(catalog)]
+    for case in islice(generate_cases(seed, Request(model="random"), flags), count):
+        model = case.model()
+        yield _plain(model.graph), model.values, _plain(case.request), list(case.settings)
