@@ -2,6 +2,9 @@
 
 It holds a pass of `mlp`, a drained board, and a run of the job `checks`, whose cells are a pass
 with its area, a mismatch with its diagnosis, and one whose compiler did not build.
+
+Its baselines of `mlp` belong to a lowering from before the release, so no run has their keys.
+tests/golden pins the released keys, and has a home with its store and its queue.
 """
 
 import json
@@ -21,6 +24,7 @@ from farm.store import list_runs, open_database
 from farm.store.database import postgresql_url
 from farm.store.migrations import upgrade
 from farm.store.schema import job_runs
+from tests.golden.released import within
 from tests.jobs.helpers import command, document
 from tests.postgres import shared_server
 
@@ -59,15 +63,6 @@ def home(request, tmp_path_factory):
             with closing(sqlite3.connect(home / "farm.sqlite")) as connection:
                 connection.executescript(DUMP)
         yield Workspace().home
-
-
-def within(old, new):
-    """What `new` says of everything that `old` has. Later versions may add to it."""
-    if isinstance(old, dict):
-        return {key: within(value, new[key]) for key, value in old.items()}
-    if isinstance(old, list):
-        return [within(*pair) for pair in zip(old, new, strict=True)]
-    return new
 
 
 def test_every_run_is_listed_and_shown_as_it_was_stored():
