@@ -19,7 +19,7 @@ from farm.execute import LocalRun, TileData, load_reference
 from farm.execute.executor import check
 from farm.graph import Graph, GraphBuilder, parse_dtype
 from farm.models import ZOO, Model
-from farm.models.layers import Layers
+from farm.models.zoo import Layers
 from farm.numerics import quantize
 from farm.plan import DEFAULT_FORMAT, Request
 from farm.reference.integers import integer_node

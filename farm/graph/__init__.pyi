@@ -13,7 +13,7 @@ from .dtypes import parse_dtype as parse_dtype
 from .features import FEATURES as FEATURES
 from .features import detect_features as detect_features
 from .features import judged_tensors as judged_tensors
-from .features import must_be_lively as must_be_lively
+from .features import must_vary as must_vary
 from .graph import Attributes as Attributes
 from .graph import Graph as Graph
 from .graph import Node as Node

@@ -101,7 +101,7 @@ def judged_tensors(model: Graph) -> set[str]:
     return {*model.outputs, *logits}
 
 
-def must_be_lively(model: Graph, own_data: bool) -> set[str]:
+def must_vary(model: Graph, own_data: bool) -> set[str]:
     """What depends on weights alone is often constant by nature, and so is a confident softmax."""
     scores = (node.output for node in model.nodes if node.op == "nn.softmax")
     exempt = model.downstream(scores) if own_data or not model.is_float else set()

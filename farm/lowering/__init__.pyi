@@ -6,5 +6,5 @@ from .fusion import find_stages as find_stages
 from .placement import TensorSlice as TensorSlice
 from .program import Schedule as Schedule
 from .program import lower as lower
-from .tiling import TileLimits as TileLimits
-from .tiling import cut as cut
+from .tiles import TileLimits as TileLimits
+from .tiles import cut as cut

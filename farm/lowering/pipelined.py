@@ -8,13 +8,13 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from farm.graph import Affine, Nest, axis, nests
-from farm.lowering import iterative
 from farm.lowering.analysis import count_cycles, drop_unit_axes, find_reuse, guards, reductions
 from farm.lowering.datapath import ADDRESS_WIDTH, LEAST, Datapath, Kernel, table_window
 from farm.lowering.netlist import (
     FALSE,
     MAX_WIDTH,
     TRUE,
+    Netlist,
     Signal,
     assign,
     block,
@@ -234,7 +234,50 @@ class _Pipeline(Datapath):
         return self.net.logic("farm_multiply", parameters, width, left=left, right=right)
 
     def quotient(self, dividend: Signal, divisor: Signal) -> Signal:
-        return iterative.divide(self.net, dividend, divisor)
+        return _divider(self.net, dividend, divisor)
 
     def root(self, radicand: Signal) -> Signal:
-        return iterative.square_root(self.net, radicand)
+        return _square_root(self.net, radicand)
+
+
+# Two subtractions between registers still meet the slow clocks that boards run at.
+_DIGITS_PER_STAGE = 2
+
+
+def _divider(net: Netlist, dividend: Signal, divisor: Signal) -> Signal:
+    """Restoring division of non-negative values. Quotient bits shift in as the dividend's leave."""
+    width = min(divisor.width + 1, MAX_WIDTH)
+    divisor = net.resize(divisor, width)
+    remainder, digits = literal(0, width), net.resize(dividend, dividend.width - 1)
+    for step in range(digits.width):
+        remainder = _shift_in(net, remainder, net.bits(digits, digits.width - 1, 1))
+        remainder, fits = _subtract_if_fits(net, remainder, divisor)
+        digits = _shift_in(net, digits, fits)
+        if step % _DIGITS_PER_STAGE:
+            remainder, digits = net.delay(remainder), net.delay(digits)
+    return net.join(FALSE, digits)
+
+
+def _square_root(net: Netlist, radicand: Signal) -> Signal:
+    """The digit-by-digit root of a non-negative value, rounded down."""
+    count = radicand.width // 2
+    pairs = net.resize(radicand, 2 * count)
+    remainder, root = literal(0, count + 2), literal(0, count)
+    for step in range(count):
+        remainder = _shift_in(net, remainder, net.bits(pairs, 2 * (count - step - 1), 2))
+        remainder, fits = _subtract_if_fits(net, remainder, net.join(root, literal(1, 2)))
+        root = _shift_in(net, root, fits)
+        if step % _DIGITS_PER_STAGE:
+            remainder, root = net.delay(remainder), net.delay(root)
+    return net.join(FALSE, root)
+
+
+def _shift_in(net: Netlist, word: Signal, bits: Signal) -> Signal:
+    if word.width == bits.width:
+        return bits
+    return net.join(net.resize(word, word.width - bits.width), bits)
+
+
+def _subtract_if_fits(net: Netlist, remainder: Signal, amount: Signal) -> tuple[Signal, Signal]:
+    fits = net.compare("std_ge", remainder, amount)
+    return net.choose(fits, net.binary("std_sub", remainder, amount), remainder), fits

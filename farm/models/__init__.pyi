@@ -1,6 +1,6 @@
 from .arrays import write_npz as write_npz
 from .graph_file import save_graph as save_graph
-from .loading import load_model as load_model
+from .loader import load_model as load_model
 from .model import Model as Model
 from .onnx.writer import to_onnx as to_onnx
 from .zoo import ZOO as ZOO

@@ -8,9 +8,8 @@ import msgspec
 from farm.errors import InputError, UnsupportedError, located
 from farm.graph import OPS, Graph, rebuild
 from farm.models.arrays import read_npz, write_npz
-from farm.models.binding import bind
 from farm.models.feeds import Feed
-from farm.models.model import Model
+from farm.models.model import Model, bind
 from farm.models.refusals import Refusals, require_one_kind
 from farm.text import parse_json, read_text
 

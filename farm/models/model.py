@@ -1,12 +1,17 @@
 """A graph, with whatever data came with it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from farm.graph import Graph
+from farm.errors import InputError, first_index, listing, located
+from farm.graph import FLOAT, FLOAT_MAX, Graph, Shape, Tensor
+from farm.models.arrays import Arrays, require_finite
+from farm.models.feeds import Feed
 
 
 @dataclass(frozen=True)
@@ -35,3 +40,103 @@ class Model:
     fixed: frozenset[str] = frozenset()
     """Inputs, such as shapes and indices, whose given values were built into the graph."""
     preprocessing: Preprocessing = Preprocessing()
+
+
+def bind(model: Model, feed: Feed) -> Model:
+    graph, notices = model.graph, list(model.notices)
+    with located(feed.path):
+        given = _by_name(model, feed)
+        if feed.image is not None:
+            from farm.models.images import preprocess
+
+            name = _only_input(model)
+            given[name], done = preprocess(
+                feed.image, name, graph.tensors[name], model.preprocessing
+            )
+            notices.append(done)
+        elif feed.single is not None:
+            given[feed.label if feed.label in graph.sources else _only_input(model)] = feed.single
+        if not given and model.fixed.isdisjoint(feed.named):
+            raise InputError(f"it names no source of the model; give {listing(graph.sources)}")
+        values = {
+            name: conform(name, array, graph.tensors[name], flat=feed.memories)
+            for name, array in given.items()
+        }
+    return replace(
+        model,
+        values=model.values | values,
+        files=model.files | dict.fromkeys(values, feed.path),
+        notices=tuple(notices),
+    )
+
+
+def conform(name: str, array: NDArray[Any], tensor: Tensor, flat: bool = False) -> NDArray[Any]:
+    """The array in the tensor's shape and type. Nothing is rounded, wrapped or reordered."""
+    fits = _trimmed(array.shape) == _trimmed(tensor.shape)
+    if not fits and not (flat and array.shape == (tensor.size,)):
+        raise InputError(
+            f"{name!r} has shape {list(array.shape)}; the model needs {list(tensor.shape)}"
+        )
+    if array.dtype.kind in "cSU":
+        raise InputError(f"{name!r} holds {array.dtype.name}; give real numbers")
+    if array.dtype.kind not in "biuf":
+        array = array.astype(np.float64)
+    require_finite(name, array)
+    if tensor.dtype == FLOAT:
+        if array.dtype != np.float32:
+            array = array.astype(np.float64)
+            _refuse(name, array, abs(array) > FLOAT_MAX, "outside float32; scale the data down")
+            if np.array_equal(single := array.astype(np.float32), array):
+                array = single
+        return np.ascontiguousarray(array).reshape(tensor.shape)
+    number = tensor.number
+    if array.dtype != tensor.dtype:
+        exact = array.astype(np.float64)
+        _refuse(name, array, exact != np.rint(exact), f"not an integer; the model needs {number}")
+        outside = (exact < number.lowest) | (exact > number.highest)
+        _refuse(name, array, outside, f"outside {number}; give {number.lowest} to {number.highest}")
+    return np.ascontiguousarray(array, tensor.dtype).reshape(tensor.shape)
+
+
+def _by_name(model: Model, feed: Feed) -> Arrays:
+    graph, given = model.graph, {}
+    sources = set(graph.sources)
+    for name, array in feed.named.items():
+        if name not in graph.tensors and name.removeprefix("%") in graph.tensors:
+            name = name.removeprefix("%")
+        if name in sources:
+            given[name] = array
+        elif name in model.unused or (feed.memories and name in graph.tensors):
+            continue
+        elif name in graph.tensors:
+            raise InputError(f"{name!r} is computed by the model; give only inputs and weights")
+        else:
+            close = get_close_matches(name, graph.sources, n=1)
+            hint = f"did you mean {close[0]!r}? It" if close else "it"
+            raise InputError(
+                f"the model has no tensor {name!r}; {hint} takes {listing(graph.sources)}"
+            )
+    return given
+
+
+def _only_input(model: Model) -> str:
+    inputs = model.graph.inputs
+    if len(inputs) != 1:
+        raise InputError(
+            f"it holds one array, but the model's inputs are {listing(inputs)}; "
+            "give an .npz file with those names"
+        )
+    return inputs[0]
+
+
+def _trimmed(shape: Shape) -> Shape:
+    """Leading axes of extent 1 may be left out, as for one image without a batch."""
+    while shape[:1] == (1,):
+        shape = shape[1:]
+    return shape
+
+
+def _refuse(name: str, array: NDArray[Any], wrong: NDArray[np.bool_], problem: str) -> None:
+    if wrong.any():
+        at = first_index(np.asarray(wrong))
+        raise InputError(f"{name!r} at {list(at)} is {array[at]}, {problem}")

@@ -1,18 +1,18 @@
 """Builds a graph from the nodes of a foreign file, one node at a time."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cache
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import FLOAT, MAX_ELEMENTS, OPS, GraphBuilder
-from farm.models.arguments import sort_sources
+from farm.graph import FLOAT, MAX_ELEMENTS, OPS, Graph, GraphBuilder, Node
 from farm.models.arrays import require_finite
 from farm.models.model import Model
-from farm.models.naming import renamed, unique_names
 from farm.models.refusals import Refusals, require_one_kind
 from farm.models.values import Value, constant, require_element_type, require_held, require_tensor
 
@@ -185,3 +185,94 @@ def _check_call(converter: Converter, operands: Sequence[Any], given: Mapping[st
         signature.bind(None, *operands, **given)
     except TypeError as error:
         raise InputError(str(error).replace("positional arguments", "operands")) from None
+
+
+_WEIGHTED = ("nn.conv2d", "linear", "matmul", "nn.batch_norm")
+_BROADCASTING = ("add", "subtract", "multiply", "divide")
+_LAYOUT = ("reshape", "permute_dims")
+
+
+def sort_sources(graph: Graph, arguments: list[str], was_fixed: bool) -> Graph:
+    """Makes the arguments that are weights parameters, and puts the inputs in the given order.
+
+    `was_fixed` says that an input became a constant, as an embedding's indices do. The data may
+    then be among the constants, where it would take the whole network out of the hardware.
+    """
+    if was_fixed:
+        arguments = [*arguments, *_unreached(graph, set(arguments)).parameters]
+    weights = _weight_arguments(structs.replace(graph, inputs=tuple(arguments)))
+    listed = set(arguments)
+    constants = (name for name in graph.parameters if name not in listed)
+    return structs.replace(
+        graph,
+        inputs=tuple(name for name in arguments if name not in weights),
+        parameters=(*(name for name in arguments if name in weights), *constants),
+    )
+
+
+def _weight_arguments(graph: Graph) -> set[str]:
+    """The inputs that serve only as the weights, biases or statistics of other data.
+
+    What depends on weights alone is computed ahead of the hardware, so any doubt means data.
+    """
+    readers, weights = graph.consumers(), set[str]()
+
+    def serves_as_weight(name: str, reader: Node) -> bool:
+        shape, result = graph.tensors[name].shape, graph.tensors[reader.output].shape
+        if reader.op in _WEIGHTED:
+            return name != reader.inputs[0]
+        if reader.output in weights:
+            return reader.op in _LAYOUT or sum(extent > 1 for extent in shape) <= 1
+        shapes = [graph.tensors[operand].shape for operand in reader.inputs]
+        return reader.op in _BROADCASTING and shape != result and result in shapes
+
+    for name in (*(node.output for node in reversed(graph.nodes)), *graph.inputs):
+        if name not in graph.outputs and all(serves_as_weight(name, n) for n in readers[name]):
+            weights.add(name)
+    weights.intersection_update(graph.inputs)
+    return weights - set(_unreached(graph, set(graph.inputs) - weights).inputs)
+
+
+def _unreached(graph: Graph, data: set[str]) -> Graph:
+    """The part that computes the outputs which do not depend on `data`."""
+    varying = graph.downstream(data)
+    return graph.slice(name for name in graph.outputs if name not in varying)
+
+
+def unique_names(values: Mapping[str, Value], outputs: Set[Value]) -> dict[str, str]:
+    """Where names clash, arguments keep theirs, then outputs, then the file's other tensors."""
+
+    def claim(key: str) -> tuple[bool, ...]:
+        value = values[key]
+        return value.kind != "argument", value not in outputs, not value.named
+
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    repeats: dict[str, int] = defaultdict(lambda: 1)
+    for key in sorted(values, key=claim):
+        name = stem = values[key].name
+        while name in taken:
+            repeats[stem] += 1
+            name = f"{stem}_{repeats[stem]}"
+        names[key] = name
+        taken.add(name)
+    return names
+
+
+def renamed(graph: Graph, names: Mapping[str, str], wholes: Mapping[str, str]) -> Graph:
+    """`wholes` has, for each helper node, the one that it is part of."""
+
+    def each(keys: Sequence[str]) -> tuple[str, ...]:
+        return tuple(names[key] for key in keys)
+
+    def rename(node: Node) -> Node:
+        whole = names.get(wholes.get(node.output, ""))
+        return Node(node.op, each(node.inputs), names[node.output], node.attributes, whole)
+
+    return Graph(
+        tensors={names[key]: tensor for key, tensor in graph.tensors.items()},
+        inputs=each(graph.inputs),
+        parameters=each(graph.parameters),
+        nodes=tuple(map(rename, graph.nodes)),
+        outputs=each(graph.outputs),
+    )

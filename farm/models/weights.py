@@ -10,9 +10,8 @@ import msgspec
 from farm.errors import InfrastructureError, InputError, listing, located
 from farm.graph import Graph
 from farm.models.arrays import Arrays, read_npz, read_safetensors
-from farm.models.binding import bind
 from farm.models.feeds import Feed
-from farm.models.model import Model, Preprocessing
+from farm.models.model import Model, Preprocessing, bind
 from farm.models.zoo import MOBILENET_STAGES
 from farm.text import check_file, read_text
 

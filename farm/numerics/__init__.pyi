@@ -5,8 +5,8 @@ from .conversion import to_raw as to_raw
 from .conversion import to_real as to_real
 from .generation import REARRANGING as REARRANGING
 from .generation import generate as generate
-from .generation import lively_gain as lively_gain
 from .generation import source_roles as source_roles
+from .generation import weight_gain as weight_gain
 from .measures import UNBOUNDED_ERROR as UNBOUNDED_ERROR
 from .measures import commonest_share as commonest_share
 from .measures import may_overflow as may_overflow

@@ -62,7 +62,7 @@ def _add_tying_rows(rows: NDArray[np.float32], random: np.random.Generator) -> N
     """Make a few filters sum halves or quarters, so that results often lie between two steps.
 
     With arbitrary weights, one sum in 65,536 is such a tie in q16.16, and a wrong rule for
-    rounding ties goes unseen. Halves tie most often, but not once `lively_gain` doubles them.
+    rounding ties goes unseen. Halves tie most often, but not once `weight_gain` doubles them.
     """
     count, fan_in = rows.shape
     chosen = random.choice(count, min(count // 3, max(count // 16, 16)), replace=False)
@@ -73,7 +73,7 @@ def _add_tying_rows(rows: NDArray[np.float32], random: np.random.Generator) -> N
         rows[row, places] = random.choice([-weight, weight], len(places))
 
 
-def lively_gain(result: NDArray[np.float32]) -> float:
+def weight_gain(result: NDArray[np.float32]) -> float:
     """The factor for generated weights that brings their layer's result to about unit size.
 
     Fixed scales drift with depth until a network saturates or dies. The factor is a power of two,

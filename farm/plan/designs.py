@@ -10,7 +10,7 @@ from msgspec import structs
 from farm.calyx import read_futil
 from farm.design import Memory
 from farm.errors import InputError, listing, located
-from farm.graph import Graph, Tensor, judged_tensors, must_be_lively
+from farm.graph import Graph, Tensor, judged_tensors, must_vary
 from farm.lowering import TensorSlice, count_macs, find_stages
 from farm.models import Model
 from farm.plan.draft import Draft
@@ -88,7 +88,7 @@ def plan_design(
 def _describe_tensors(
     model: Graph, graph: Graph, bound: set[str], request: Request, draft: Draft
 ) -> None:
-    judged, lively = judged_tensors(model), must_be_lively(model, draft.own_data)
+    judged, lively = judged_tensors(model), must_vary(model, draft.own_data)
     for node in model.nodes:
         name, tensor = node.output, graph.tensors[node.output]
         if name in bound:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from farm.calyx import Program
 from farm.errors import InputError
-from farm.graph import Graph, Nest, find_storage, judged_tensors, must_be_lively
+from farm.graph import Graph, Nest, find_storage, judged_tensors, must_vary
 from farm.lowering import (
     Layer,
     Schedule,
@@ -51,7 +51,7 @@ class NetworkPlanner:
         self._producers = model.producers()
         self._layers = self._named(find_layers(graph, request.fuse))
         self._owners = {node.output: layer.name for layer in self._layers for node in layer.nodes}
-        self._lively = must_be_lively(model, draft.own_data)
+        self._lively = must_vary(model, draft.own_data)
         self._judged = {self._storage.get(name, name) for name in judged_tensors(model)}
 
     def _named(self, layers: list[Layer]) -> list[Layer]:

@@ -14,12 +14,12 @@ from farm.numerics import (
     REARRANGING,
     commonest_share,
     generate,
-    lively_gain,
     may_overflow,
     quantize,
     relative_error,
     source_roles,
     to_raw,
+    weight_gain,
 )
 from farm.reference.floats import float_node
 from farm.reference.integers import integer_node
@@ -93,7 +93,7 @@ class _ReferenceRun:
 
     def _run_float(self, node: Node) -> None:
         (result,) = self._machine.run(self._model, node, self._floats(node))
-        if (weights := self._adjustable_weights(node)) and (gain := lively_gain(result)) != 1:
+        if (weights := self._adjustable_weights(node)) and (gain := weight_gain(result)) != 1:
             result = result * np.float32(gain)
             for name in set(weights) & self._reals.keys():
                 self._reals[name] = self._reals[name] * np.float32(gain)

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import tvm
+from msgspec import structs
 from numpy.typing import NDArray
 from tvm import relax
 
 from farm.graph import Graph, Node, Tensor, find_op
 from farm.hashing import hash_fields
 from farm.numerics import ALIGNMENT, storage_type
-from farm.reference.samples import batched_operands, for_one_sample
-from farm.reference.schedules import schedule_products
 
 Expression = Any
 """A Relax expression. TVM ships no types."""
@@ -128,3 +127,74 @@ def _compile(module: Any, optimize: bool) -> Any:
         executable = tvm.compile(module, target)
     # The default pool would keep a buffer of every size that was ever used.
     return relax.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
+
+
+_LARGE = 1 << 20
+_OF_FIRST_OPERAND = ("nn.conv2d", "nn.max_pool2d", "nn.avg_pool2d", "nn.relu", "clip")
+_BROADCASTING = ("add", "subtract", "multiply")
+
+
+def batched_operands(graph: Graph, node: Node) -> set[str]:
+    """Those to split along their first axis, where that is worthwhile and changes nothing."""
+    result = graph.tensors[node.output]
+    size = max(result.size, graph.tensors[node.inputs[0]].size)
+    if len(result.shape) < 4 or result.shape[0] == 1 or size < _LARGE:
+        return set()
+    if node.op in _BROADCASTING:
+        shapes = {name: graph.tensors[name].shape for name in node.inputs}
+        rank, batch = len(result.shape), result.shape[0]
+        return {name for name, shape in shapes.items() if (len(shape), *shape[:1]) == (rank, batch)}
+    normalizes = node.op == "nn.batch_norm" and node.attributes["axis"] % len(result.shape) > 0
+    first, *others = node.inputs
+    return (
+        {first} if (normalizes or node.op in _OF_FIRST_OPERAND) and first not in others else set()
+    )
+
+
+def for_one_sample(graph: Graph, node: Node) -> Graph:
+    """`graph` with the shapes for which `node` is compiled."""
+    if not (batched := batched_operands(graph, node)):
+        return graph
+    single = {
+        name: structs.replace(graph.tensors[name], shape=(1, *graph.tensors[name].shape[1:]))
+        for name in (*batched, node.output)
+    }
+    return structs.replace(graph, tensors={**graph.tensors, **single})
+
+
+_WORTH_SCHEDULING = 1 << 24
+_OPAQUE = 8
+"""TVM's op pattern for a function that must not be fused, which would undo its schedule."""
+
+
+def schedule_products(module: Any) -> Any:
+    for name, function in list(module.functions.items()):
+        if name.name_hint.startswith("conv2d") and (scheduled := _schedule_convolution(function)):
+            module[name] = scheduled.without_attr("global_symbol").with_attr("op_pattern", _OPAQUE)
+    return module
+
+
+def _schedule_convolution(function: Any) -> Any:
+    schedule = tvm.s_tir.Schedule(function)
+    blocks = schedule.get_child_blocks(schedule.get_sblock("root"))
+    named = {schedule.get(block).name_hint: block for block in blocks}
+    if (block := named.get("conv2d_nchw")) is None:
+        return None
+    loops = schedule.get_loops(block)
+    extents = [int(schedule.get(loop).extent) for loop in loops]
+    if prod(extents) < _WORTH_SCHEDULING:
+        return None
+    batch, channel, row, column, depth, down, across = loops
+    channels, few_channels = schedule.split(channel, [None, _factor(extents[1], 4)])
+    columns, few_columns = schedule.split(column, [None, _factor(extents[3], 16)])
+    schedule.reorder(batch, channels, row, columns, depth, down, across, few_channels, few_columns)
+    schedule.reverse_compute_at(schedule.cache_write(block, 0, "global"), columns)
+    schedule.parallel(schedule.fuse(batch, channels))
+    schedule.unroll(few_channels)
+    schedule.vectorize(few_columns)
+    schedule.decompose_reduction(block, depth)
+    return schedule.mod["main"]
+
+
+def _factor(extent: int, most: int) -> int:
+    return max(factor for factor in range(1, most + 1) if extent % factor == 0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from farm.graph import GraphBuilder
 from farm.models import Model
-from farm.models.layers import Layers
+from farm.models.zoo import Layers
 from farm.plan import Request
 
 

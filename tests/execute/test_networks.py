@@ -9,7 +9,7 @@ from farm.execute import load_reference, run_reference
 from farm.execute.executor import check
 from farm.graph import GraphBuilder
 from farm.models import Model
-from farm.models.layers import Layers
+from farm.models.zoo import Layers
 from farm.plan import make_plan
 from farm.toolchain import Command
 from tests.execute.helpers import by_name, conv_and_pool, request

@@ -13,8 +13,8 @@ from farm.errors import InputError
 from farm.execute.executor import check
 from farm.graph import Graph
 from farm.models import Model
-from farm.models.binding import bind
 from farm.models.feeds import Feed
+from farm.models.model import bind
 from farm.models.onnx.operators import OPERATORS
 from farm.models.onnx.reader import translate_onnx
 from farm.plan import Request

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from farm.graph import FLOAT_MAX, OPS
-from farm.models.onnx import folding
+from farm.models.onnx import constants
 from farm.models.onnx import operators as onnx_operators
 from farm.models.relay import operators as relay_operators
 
@@ -30,7 +30,7 @@ def names(ops):
 
 
 def generated():
-    only_constant = folding.FOLDABLE - onnx_operators.OPERATORS.keys()
+    only_constant = constants.FOLDABLE - onnx_operators.OPERATORS.keys()
     return "\n\n".join(
         [
             "\n## The farm's ops",

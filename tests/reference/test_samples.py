@@ -1,7 +1,7 @@
 import numpy as np
 
 from farm.graph import GraphBuilder
-from farm.reference import samples
+from farm.reference import machine
 from farm.reference.floats import run_float
 
 
@@ -21,8 +21,8 @@ def test_a_batch_computed_by_sample_equals_one_computed_at_once(monkeypatch):
     values = {name: random.integers(-5, 6, graph.tensors[name].shape) for name in graph.sources}
 
     at_once = run_float(graph, values)
-    monkeypatch.setattr(samples, "_LARGE", 1)
-    split = [sorted(samples.batched_operands(graph, node)) for node in graph.nodes]
+    monkeypatch.setattr(machine, "_LARGE", 1)
+    split = [sorted(machine.batched_operands(graph, node)) for node in graph.nodes]
     assert list(map(len, split)) == [1, 2, 1, 0, 1]
     for name, tensor in run_float(graph, values).items():
         assert np.array_equal(tensor, at_once[name]), name

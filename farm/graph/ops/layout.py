@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial, reduce
 from math import prod
 
-from farm.graph.arithmetic import apply, shift
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Nest
+from farm.graph.nests import Nest, apply, shift
 from farm.graph.ops.op import Op, Site, resolve_axes
 
 

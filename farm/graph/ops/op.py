@@ -4,10 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from farm.graph.arithmetic import narrow, shift
 from farm.graph.dtypes import DType
 from farm.graph.graph import Attributes, Node, Shape, Tensor
-from farm.graph.nests import Access, Affine, Expression, Extents, Index, Nest, Read, axis
+from farm.graph.nests import (
+    Access,
+    Affine,
+    Expression,
+    Extents,
+    Index,
+    Nest,
+    Read,
+    axis,
+    narrow,
+    shift,
+)
 
 if TYPE_CHECKING:
     import numpy as np

@@ -2,10 +2,23 @@
 
 from collections.abc import Callable, Sequence
 
-from farm.graph.arithmetic import ZERO, apply, clamp, divide, magnitude, negate, shift
 from farm.graph.dtypes import FLOAT_MAX
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Expression, Lookup, Nest, Operator, RuntimeConstant, Wrap
+from farm.graph.nests import (
+    ZERO,
+    Expression,
+    Lookup,
+    Nest,
+    Operator,
+    RuntimeConstant,
+    Wrap,
+    apply,
+    clamp,
+    divide,
+    magnitude,
+    negate,
+    shift,
+)
 from farm.graph.ops.op import Op, Role, Site, broadcast_shape
 
 

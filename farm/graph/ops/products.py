@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from farm.graph.arithmetic import apply
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Index, Nest, Reduce, axis
+from farm.graph.nests import Index, Nest, Reduce, apply, axis
 from farm.graph.ops.op import Op, Site, broadcast_index, broadcast_shape
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from math import prod
 
-from farm.graph.arithmetic import divide, shift
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Expression, Nest, Reduce, RuntimeConstant, axis
+from farm.graph.nests import Expression, Nest, Reduce, RuntimeConstant, axis, divide, shift
 from farm.graph.ops.op import Op, Site, resolve_axes
 
 _DEFAULTS = {"axis": (), "keepdims": False}

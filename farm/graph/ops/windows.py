@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from farm.graph.arithmetic import apply, divide, shift
 from farm.graph.graph import Attributes, Node, Shape
-from farm.graph.nests import Affine, Inside, Nest, Reduce, axis
+from farm.graph.nests import Affine, Inside, Nest, Reduce, apply, axis, divide, shift
 from farm.graph.ops.op import Expansion, Op, Site
 
 # Keeps every padded coordinate inside 32 bits.

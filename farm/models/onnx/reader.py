@@ -16,7 +16,7 @@ from farm.errors import InputError, UnsupportedError, located
 from farm.graph import FLOAT, MAX_NODES, Shape
 from farm.models.feeds import Feed, OpenShape
 from farm.models.model import Model
-from farm.models.onnx.folding import FOLDABLE, Folder
+from farm.models.onnx.constants import FOLDABLE, Folder
 from farm.models.onnx.operators import OPERATORS, OnnxTranslation
 from farm.models.onnx.structure import (
     STANDARD,

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from farm.errors import InputError, listing, located
-from farm.models.binding import bind
 from farm.models.feeds import Feed, read_feed
 from farm.models.graph_file import read_graph
-from farm.models.model import Model
+from farm.models.model import Model, bind
 from farm.models.weights import load_weights
 from farm.models.zoo import ZOO
 
