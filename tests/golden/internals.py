@@ -162,11 +162,11 @@ def judge_run(plan, results):
 
 
 def judge_rerun(plan, tile, result):
-    """The verdict, message and symptom that diagnosis sees in the result of one tile of a plan."""
+    """The verdict that diagnosis gives one tile, and whether it is about values, and cycles."""
     seen = read_outcome(tile, _decode("task result", result))
     if (cycles := _load_plan(plan).tiles[tile].expected_cycles) is not None:
         seen = weigh_cycles(seen, cycles, exact=True)
-    return seen.symptom.verdict.value, seen.message, seen.symptom.detail
+    return seen.symptom.verdict.value, seen.symptom.is_about_values, seen.symptom.is_about_cycles
 
 
 def generated_data(model, seed):

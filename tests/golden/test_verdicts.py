@@ -1,6 +1,6 @@
-"""The same results of tasks earn the same verdict, in the same words.
+"""The same results of tasks earn the same verdict.
 
-Signatures and stored diagnoses hold the wording, so other words would make known failures new.
+A run's wording is pinned too: signatures hold it, so other words would make known failures new.
 """
 
 import json
@@ -41,8 +41,8 @@ def run_verdict(lab, row):
 
 def rerun_verdict(lab, row):
     plan, results = plan_and_results(lab, row)
-    verdict, message, symptom = internals.judge_rerun(plan, "tile-0", results["tile-0"])
-    return {"verdict": verdict, "message": message, "symptom": symptom}
+    verdict, values, cycles = internals.judge_rerun(plan, "tile-0", results["tile-0"])
+    return {"verdict": verdict, "about values": values, "about cycles": cycles}
 
 
 @pytest.mark.parametrize("name", ROWS)
