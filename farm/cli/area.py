@@ -3,9 +3,9 @@ import sys
 import click
 import msgspec
 
-from farm.cli.following import exit_with, follow, interruptible, json_option
+from farm.cli.console import exit_with, follow, interruptible, print_columns, print_json
 from farm.cli.options import request_options
-from farm.cli.printing import print_columns, print_json
+from farm.cli.parameters import json_option
 from farm.errors import CancelledError
 from farm.execute import measure_area
 from farm.fpga import KINDS

@@ -1,3 +1,5 @@
+"""`farm baseline`: list or accept the cycle counts that runs are held to."""
+
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -5,8 +7,8 @@ import click
 from msgspec import Struct, structs
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option
-from farm.cli.printing import print_columns, print_json, say
+from farm.cli.console import print_columns, print_json, say
+from farm.cli.parameters import json_option
 from farm.errors import InputError
 from farm.report import count, relative_change, when
 from farm.store import (

@@ -4,9 +4,9 @@ from functools import partial
 
 import click
 
+from farm.cli.console import print_json, say
 from farm.cli.diagnosing import failing_run, layer_option
-from farm.cli.following import json_option
-from farm.cli.printing import print_json, say
+from farm.cli.parameters import json_option
 from farm.diagnose import bisect_case
 from farm.toolchain import Repository
 from farm.verdict import BISECTION

@@ -5,9 +5,9 @@ import click
 from msgspec import Struct
 
 from farm.artifacts import Workspace
-from farm.cli.following import interruptible, json_option
+from farm.cli.console import interruptible, print_columns, print_json
 from farm.cli.options import request_options
-from farm.cli.printing import print_columns, print_json
+from farm.cli.parameters import json_option
 from farm.errors import CancelledError, InfrastructureError, InputError
 from farm.execute import CompiledKernel, compile_kernels
 from farm.fpga import (

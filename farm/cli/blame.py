@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from farm.cli.console import print_json, say, say_lines
 from farm.cli.diagnosing import check_out, failing_run, layer_option
-from farm.cli.following import json_option, run_argument
-from farm.cli.printing import print_json, say, say_lines
+from farm.cli.parameters import json_option, run_argument
 from farm.diagnose import blame_case, copy_artifacts
 from farm.execute import parse_duration
 from farm.verdict import BLAME, Blame

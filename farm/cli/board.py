@@ -1,4 +1,4 @@
-"""`farm board`."""
+"""`farm board`: list, check, drain and set up FPGA boards."""
 
 import shlex
 import sys
@@ -12,8 +12,8 @@ import click
 import msgspec
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option
-from farm.cli.printing import print_columns, print_json, say
+from farm.cli.console import print_columns, print_json, say
+from farm.cli.parameters import json_option
 from farm.errors import FarmError, InputError
 from farm.resources import resource_folder
 from farm.store import BoardHealth, BoardHealthStore, open_database, select_board_health
@@ -58,7 +58,7 @@ def list_boards(offline: bool, as_json: bool) -> None:
     elif entries:
         _print_table(entries)
     else:
-        click.echo(f"{boards_file(home)} declares no board; --target board:{EMULATED} needs none")
+        say(f"{boards_file(home)} declares no board; --target board:{EMULATED} needs none")
 
 
 @board.command()
@@ -115,7 +115,7 @@ def drain(selector: str, reason: str, wait: bool, undo: bool) -> None:
         with closing(Agent(each)) as agent:
             while wait and any(agent.ask("status").values()):
                 pause(0.5)
-        click.echo(f"{each.name}: {'no longer drained' if undo else 'drained'}")
+        say(f"{each.name}: {'no longer drained' if undo else 'drained'}")
 
 
 @board.command()

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from farm.artifacts import Workspace
-from farm.cli.following import interruptible
+from farm.cli.console import interruptible
 from farm.diagnose import Case, Prober
 from farm.errors import CancelledError, InputError
 from farm.report import plain

@@ -12,45 +12,46 @@ from typing import Any, TextIO
 import click
 from click.shell_completion import CompletionItem
 
+from farm.cli.console import note, print_error_document
 from farm.cli.parameters import empty_reports, guard_values
-from farm.cli.printing import note, print_error_document
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
 from farm.report import printable
 from farm.verdict import verdict_of
 
 _OBJECTS_PER_COLLECTION = 50_000
-# Each command's module, and its summary. `farm --help` imports none of them.
+# Each command's module, and its summary. `farm --help` imports none of them. A module imports at
+# its top only what all its commands need, so that each starts quickly.
 COMMANDS = {
-    "submit": ("submit", "Check a model in hardware against TVM."),
+    "submit": ("submission", "Check a model in hardware against TVM."),
     "runs": ("runs", "List stored runs."),
-    "show": ("show", "Show one run."),
-    "status": ("status", "Show the queue and the workers."),
-    "watch": ("watch", "Follow a run until it ends."),
-    "logs": ("logs", "Print the logs of a run's failures."),
-    "cancel": ("cancel", "Stop a run."),
-    "retry": ("retry", "Run again what a fault kept from finishing."),
-    "run": ("run", "Run a job now."),
+    "show": ("runs", "Show one run."),
+    "status": ("queue", "Show the queue and the workers."),
+    "watch": ("submission", "Follow a run until it ends."),
+    "logs": ("runs", "Print the logs of a run's failures."),
+    "cancel": ("submission", "Stop a run."),
+    "retry": ("submission", "Run again what a fault kept from finishing."),
+    "run": ("jobs", "Run a job now."),
     "history": ("history", "Show a model's cycles over time."),
-    "compare": ("compare", "Show what changed between two runs."),
+    "compare": ("history", "Show what changed between two runs."),
     "baseline": ("baseline", "List or accept cycle baselines."),
-    "report": ("report", "Write a run as HTML, JUnit XML or Markdown."),
+    "report": ("reports", "Write a run as HTML, JUnit XML or Markdown."),
     "blame": ("blame", "Name the compiler pass behind a failure."),
     "reduce": ("reduce", "Shrink a failure to a small Calyx test."),
     "bisect": ("bisect", "Find the compiler commit behind a failure."),
     "passes": ("passes", "Test Calyx's and TVM's passes one by one."),
     "explore": ("explore", "Hunt for failures with random networks."),
-    "inspect": ("inspect", "List a model's layers and predict its run time."),
-    "export": ("export", "Write a model as Graph JSON or ONNX."),
+    "inspect": ("models", "List a model's layers and predict its run time."),
+    "export": ("models", "Write a model as Graph JSON or ONNX."),
     "emit": ("emit", "Write a model's Calyx, Verilog and fud data."),
     "area": ("area", "Synthesize a model's kernels and record their size."),
     "bitstream": ("bitstream", "Build a model's bitstreams for a board."),
     "board": ("board", "List, check or drain FPGA boards."),
-    "serve": ("serve", "Run scheduled jobs, and serve pages and metrics."),
-    "metrics": ("metrics", "Print the Prometheus metrics, or write them to a file."),
-    "worker": ("worker", "Take tasks from the queue."),
-    "gc": ("gc", "Shrink the artifact store."),
-    "setup": ("setup", "Install the toolchain."),
-    "doctor": ("doctor", "Say what is installed, and how to get the rest."),
+    "serve": ("reports", "Run scheduled jobs, and serve pages and metrics."),
+    "metrics": ("reports", "Print the Prometheus metrics, or write them to a file."),
+    "worker": ("queue", "Take tasks from the queue."),
+    "gc": ("queue", "Shrink the artifact store."),
+    "setup": ("tools", "Install the toolchain."),
+    "doctor": ("tools", "Say what is installed, and how to get the rest."),
 }
 
 

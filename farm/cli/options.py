@@ -108,7 +108,7 @@ _OPTIONS = (
 
 
 def request_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds MODEL and the options, and passes them on as `request`."""
+    """Add MODEL and the options of a request to a command, which gets them as `request`."""
 
     @functools.wraps(command)
     def with_request(*arguments: Any, **options: Any) -> Any:

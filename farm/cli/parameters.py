@@ -17,6 +17,18 @@ PATH_OR_NAME = click.Path(readable=False)
 REPORT_FILE = click.Path(readable=False)
 """A file that is emptied before its command can fail. `-` is standard output."""
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+run_argument = click.argument("name", metavar="RUN")
+
+detach_option = click.option(
+    "--detach", is_flag=True, help="Print the run's id and return, while the run goes on."
+)
+
+here_option = click.option(
+    "--here", is_flag=True, help="Do the work in this environment, even if a `farm worker` runs."
+)
+
 
 class _Guarded(click.ParamType[Any]):
     """Text or a path that is refused if blank. In a path, `~` is the home folder."""

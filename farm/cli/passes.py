@@ -11,10 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from farm.artifacts import Workspace
+from farm.cli.console import interruptible, print_json
 from farm.cli.diagnosing import calyx_option
-from farm.cli.following import interruptible, json_option
 from farm.cli.options import runtime_option
-from farm.cli.printing import print_json
+from farm.cli.parameters import json_option
 from farm.execute import parse_duration
 from farm.explore import (
     DEFAULT,

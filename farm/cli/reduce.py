@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from farm.cli.console import print_json, say
 from farm.cli.diagnosing import check_out, failing_run, layer_option, note
-from farm.cli.following import json_option, run_argument
-from farm.cli.printing import print_json, say
+from farm.cli.parameters import json_option, run_argument
 from farm.diagnose import DEFAULT_SECONDS, copy_artifacts, describe_size, reduce_case
 from farm.execute import parse_duration
 from farm.verdict import REDUCTION

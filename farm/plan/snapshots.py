@@ -18,6 +18,7 @@ from farm.plan.draft import Draft
 from farm.plan.keys import snapshot_key
 from farm.plan.records import Binding, Bits, PlannedLayer, Tile
 from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
+from farm.text import as_unicode
 
 _MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole")
 # Endings may be in either case, but a stem in another case is another test's.
@@ -63,7 +64,7 @@ def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None
                 tests[str(folder.relative_to(root) / stem)] = test
             elif files.keys() != {".data"}:
                 skipped[folder / stem] = f"for lack of {' and '.join(lacking)}"
-    not_run = {_valid(str(path.relative_to(root))): skipped[path] for path in sorted(skipped)}
+    not_run = {as_unicode(str(path.relative_to(root))): skipped[path] for path in sorted(skipped)}
     if request.layer:
         tests = {name: test for name, test in tests.items() if name == request.layer}
         not_run = {name: why for name, why in not_run.items() if name == request.layer}
@@ -80,9 +81,9 @@ def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None
         f"not run, {r}: {listing(names, len(names))}" for r, names in by_reason.items()
     )
     for name, test in sorted(tests.items(), key=lambda item: Path(item[1].model)):
-        if name != _valid(name):
+        if name != as_unicode(name):
             refusal = "its name is not valid UTF-8; rename it"
-            draft.layers.append(PlannedLayer(name=_valid(name), refusal=refusal))
+            draft.layers.append(PlannedLayer(name=as_unicode(name), refusal=refusal))
             continue
         try:
             _plan_test(name, test, target, draft)
@@ -124,10 +125,6 @@ def _by_stem(entries: list[Path], skipped: dict[Path, str]) -> dict[str, _Files]
                 skipped[Path(files[ending])] = "since another file differs only in its case"
             files[ending] = str(entry)
     return tests
-
-
-def _valid(name: str) -> str:
-    return name.encode(errors="replace").decode()
 
 
 def _with_files(request: Request, files: _Files) -> Request:

@@ -13,6 +13,8 @@ _T = TypeVar("_T")
 
 
 class Change(Struct, Generic[_T], frozen=True):
+    """A value in two runs."""
+
     before: _T | None
     after: _T | None
 
@@ -22,7 +24,7 @@ class Change(Struct, Generic[_T], frozen=True):
 
 
 class LayerChange(Struct, frozen=True, kw_only=True):
-    """A side is None where that run has no such layer."""
+    """One layer in two runs. A side is None where that run has no such layer."""
 
     name: str
     verdict: Change[Verdict]
@@ -35,6 +37,8 @@ class LayerChange(Struct, frozen=True, kw_only=True):
 
 
 class RunComparison(Struct, frozen=True, kw_only=True):
+    """Two runs side by side, as `farm compare --json` prints them."""
+
     run: Change[str]
     verdict: Change[Verdict]
     cycles: Change[int]

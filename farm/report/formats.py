@@ -19,7 +19,7 @@ def when(seconds: float) -> str:
 
 
 def relative_change(before: float | None, after: float | None) -> str:
-    """A loss of one cycle in a million must not read as none."""
+    """A change as a percentage, or as a difference where that would round to nothing."""
     if before is None or after is None:
         return ""
     if before == after:
@@ -30,6 +30,7 @@ def relative_change(before: float | None, after: float | None) -> str:
 
 
 def duration(seconds: float) -> str:
+    """A span of time, such as `2m05s`."""
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:

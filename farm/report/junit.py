@@ -13,7 +13,7 @@ _NOT_XML = re.compile("[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010f
 
 
 def junit_xml(report: Report) -> str:
-    """Nothing is marked as skipped, which CI would show as green: unchecked work is an error."""
+    """A report as JUnit XML. Work that was cut short is an error, since CI shows a skip as green."""
     cases = list(_job_cases(report) if report.job else _run_cases(report, report.cells[0]))
     totals = {
         "tests": str(len(cases)),
@@ -89,5 +89,5 @@ def _case(
 
 
 def _text(text: str) -> str:
-    """XML cannot hold control characters, even escaped."""
+    """Text with its control characters spelled out, since XML cannot hold them even escaped."""
     return _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -11,6 +11,7 @@ _CELLS_NAMED = 10
 
 
 def markdown_summary(report: Report) -> str:
+    """A report as Markdown, with the failures first."""
     parts = [f"## {_code(report.title)}: {report.verdict}", _outline(report)]
     parts += _failures(report)
     if report.not_reached:
@@ -99,7 +100,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], right: set[int]
 
 
 def _code(text: str) -> str:
-    """Only in a code span is text safe from markup, links and mentions alike."""
+    """Text as a code span, the only place where it is safe from markup, links and mentions."""
     if not (text := _printable(text).strip()):
         return ""
     fence, pad = _fence(text, 1), " " * ("`" in text)

@@ -22,6 +22,7 @@ _TASKS_NAMED = 4
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[Progress], None]]:
+    """Yield a function that shows a `Progress` on standard error."""
     console = Console(stderr=True)
     start = time.monotonic()
     if not console.is_interactive:
@@ -62,7 +63,7 @@ def _bar(progress: Progress, elapsed: float) -> RenderableType:
 
 @contextmanager
 def _logging_above() -> Iterator[None]:
-    """A handler made earlier writes past the live display, and would tear it."""
+    """Send log lines above the live display, which they would otherwise tear."""
     handlers = [h for h in logging.getLogger("farm").handlers if type(h) is logging.StreamHandler]
     streams = [handler.setStream(sys.stderr) for handler in handlers]
     try:

@@ -13,7 +13,7 @@ _UNLIMITED = 10_000
 
 
 def plain(text: str) -> Text:
-    """Users' text as text: no markup, and no control characters."""
+    """Text for rich with no markup, and with its control characters spelled out."""
     return Text(printable(text, keep="\n\t"))
 
 
@@ -23,6 +23,8 @@ def verdict_text(verdict: Verdict) -> Text:
 
 
 def print_run(result: RunResult, console: Console) -> None:
+    """Print a run's table of layers, its notices and its verdict."""
+
     def say(*parts: str | Text) -> None:
         texts = (plain(part) if isinstance(part, str) else part for part in parts)
         console.print(Text.assemble(*texts), soft_wrap=True)

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from farm.calyx import read_futil
-from farm.cli.inspect import inspect
+from farm.cli.models import inspect
 from farm.errors import InputError
 from farm.execute import run_plan
 from farm.execute.executor import check

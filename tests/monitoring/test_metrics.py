@@ -3,8 +3,8 @@ import time
 import pytest
 
 from farm.plan import Request
+from farm.report import metrics as export
 from farm.report import read_schedules
-from farm.report.metrics import export
 from farm.store import (
     SHARED_QUEUE,
     StepResult,

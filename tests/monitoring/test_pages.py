@@ -7,7 +7,7 @@ import pytest
 
 from farm.plan import Request, make_plan
 from farm.report import job_page, run_page
-from farm.report.web import charts, wording
+from farm.report.web import charts, pages
 from farm.scheduler import JobCell, run_columns
 from farm.scheduler.coordinator import Coordinator
 from farm.store import JobProgress, StepResult, add_job_run, attach, finish_job_run, get_run
@@ -260,6 +260,6 @@ def test_any_error_has_a_place_on_the_scale(errors):
 
 
 def test_the_smallest_change_is_not_rounded_away():
-    assert wording.change(10**9 + 1, 10**9) == "+1"
-    assert wording.change(50, 100) == "-50.0%"
-    assert wording.change(100, 100) == wording.change(100, None) == ""
+    assert pages.change(10**9 + 1, 10**9) == "+1"
+    assert pages.change(50, 100) == "-50.0%"
+    assert pages.change(100, 100) == pages.change(100, None) == ""

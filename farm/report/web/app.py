@@ -10,13 +10,13 @@ from werkzeug.exceptions import BadRequest, HTTPException
 
 from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import FarmError, InputError
-from farm.report.metrics.export import CONTENT_TYPE, export_metrics
-from farm.report.standing import Schedules
-from farm.report.web.access import refusal
+from farm.report.metrics import CONTENT_TYPE, export_metrics
+from farm.report.schedules import Schedules
 from farm.report.web.history_pages import history_page, runs_page, series_index
 from farm.report.web.job_pages import front_page, job_page
-from farm.report.web.rendering import POLICY, render
+from farm.report.web.pages import POLICY, render
 from farm.report.web.run_page import files_of, run_page
+from farm.report.web.server import refusal
 from farm.scheduler import current_result
 from farm.store import Database, Run, find_run, list_runs
 
@@ -36,6 +36,7 @@ def create_app(
     schedules: Callable[[], Schedules] = Schedules,
     token: str | None = None,
 ) -> flask.Flask:
+    """The Flask application that serves the pages and /metrics."""
     app = flask.Flask(__name__, static_folder=None)
     _guard(app, token)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farm.report.web import wording
+from farm.report.web import pages as wording
 from farm.store import Run, compiler_changes
 from farm.verdict import DifferenceMap
 

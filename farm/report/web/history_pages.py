@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from farm.errors import InputError
 from farm.report.web.charts import chart
-from farm.report.web.rendering import render
+from farm.report.web.pages import render
 from farm.store import (
     Database,
     compiler_changes,

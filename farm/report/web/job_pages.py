@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from farm.errors import InputError
-from farm.report.standing import Schedules
-from farm.report.web.rendering import render
-from farm.report.web.wording import counted
+from farm.report.schedules import Schedules
+from farm.report.web.pages import counted, render
 from farm.store import (
     Connection,
     Database,
@@ -45,6 +44,7 @@ class CellGrid:
 
 
 def front_page(database: Database, schedules: Schedules) -> str:
+    """The HTML overview of jobs, failing checks, the queue and the boards."""
     with database.read() as connection:
         overview = load_overview(connection, schedules.scheduled)
         matrices = {
@@ -67,7 +67,7 @@ def front_page(database: Database, schedules: Schedules) -> str:
 
 
 def job_page(database: Database, name: str, job_run: str | None, *, served: bool = True) -> str:
-    """Of the job's newest run, unless `job_run` names another."""
+    """The HTML page of a job's newest run, or of the one that `job_run` names."""
     with database.read() as connection:
         recent = list_job_runs(connection, name, limit=_NIGHTS)
         shown = (

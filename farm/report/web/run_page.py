@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.report.web.charts import ErrorScale
-from farm.report.web.rendering import render, url
+from farm.report.web.pages import render, url
 from farm.scheduler import current_result, measure_progress
 from farm.store import EMULATED, Database, Run, RunState, attachment, load_areas, measure_drift
 from farm.verdict import EXACT, LayerResult, RunResult, Verdict, diagnoses
@@ -19,6 +19,8 @@ _NO_FINDING = (Verdict.PASS, Verdict.SLOWER, Verdict.INCOMPLETE, Verdict.CANCELL
 
 @dataclass(frozen=True, kw_only=True)
 class FindingView:
+    """One failure on the page, with the end of its log."""
+
     layers: list[LayerResult]
     """Several, if they failed for one reason, such as a kernel that they share."""
     log: str
@@ -27,12 +29,15 @@ class FindingView:
 
 @dataclass(frozen=True)
 class DiagnosisView:
+    """What blame, reduce and bisect have stored for a run."""
+
     blame: diagnoses.Blame | None
     reduction: diagnoses.Reduction | None
     bisection: diagnoses.Bisection | None
 
 
 def run_page(database: Database, workspace: Workspace, run: Run, *, served: bool = True) -> str:
+    """The HTML page of a run."""
     result, diagnosis = current_result(database, workspace, run), _diagnosis(database, run)
     live = run.state is not RunState.FINISHED
     with database.read() as connection:

@@ -1,6 +1,10 @@
-"""What commands print and write: lines, tables, JSON documents and report files."""
+"""A command's dealings with its terminal: lines, tables, JSON, progress and Ctrl-C."""
 
-from collections.abc import Sequence
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 import msgspec
@@ -8,6 +12,9 @@ import msgspec
 from farm.errors import FarmError
 from farm.report import printable
 from farm.verdict import RunResult, verdict_of
+
+if TYPE_CHECKING:
+    from farm.scheduler import Session
 
 
 def say(text: str = "") -> None:
@@ -32,10 +39,12 @@ def print_json(document: object) -> None:
 
 def print_error_document(context: click.Context, error: FarmError) -> None:
     """Print an error in the form of a run's result, unless the command printed its document."""
+    from farm.text import as_unicode
+
     if "farm.printed" not in context.meta:
         run, model = (context.meta.get(key, "") for key in ("farm.run", "farm.model"))
         # A path need not be UTF-8, and JSON must be.
-        model, message = (text.encode(errors="replace").decode() for text in (model, str(error)))
+        model, message = as_unicode(model), as_unicode(str(error))
         print_json(RunResult(run=run, model=model, verdict=verdict_of(error), message=message))
 
 
@@ -56,3 +65,48 @@ def marked(verdict: str, target: str) -> str:
     from farm.store import EMULATED
 
     return f"{verdict} (emulated)" if target == EMULATED else verdict
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP act as Ctrl-C. A second signal ends the process at once."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+
+    def interrupt(*frame: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def follow(session: "Session", run_id: str) -> RunResult:
+    """Wait for a run, showing its progress."""
+    from farm.report import progress_display
+
+    with progress_display() as show:
+        return session.wait(run_id, show)
+
+
+def print_result(result: RunResult, *, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    from rich.console import Console
+
+    from farm.report import print_run
+
+    print_run(result, Console())
+
+
+def exit_with(result: RunResult, *, as_json: bool) -> NoReturn:
+    """Print a result, and exit with its verdict's code."""
+    print_result(result, as_json=as_json)
+    sys.exit(result.verdict.exit_code)

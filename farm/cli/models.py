@@ -1,18 +1,21 @@
-"""`farm inspect`."""
+"""The commands that read a model and run nothing: `inspect` and `export`."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
 
 from farm.artifacts import Workspace
-from farm.cli.following import json_option
+from farm.cli.console import print_columns, print_json, say
 from farm.cli.options import request_options
-from farm.cli.printing import print_columns, print_json
-from farm.execute import capacity as settings
+from farm.cli.parameters import PATH_OR_NAME, json_option
+from farm.errors import InputError
+from farm.execute import capacity
 from farm.graph import detect_features
-from farm.models import Model, load_model
+from farm.models import Model, load_model, save_graph
 from farm.plan import Plan, Request, make_plan
 from farm.report import duration
 
@@ -45,7 +48,7 @@ def _summarize(model: Model, plan: Plan) -> dict[str, Any]:
         by_kind[task.kind] += task.seconds
         if task.id in plan.tiles:
             by_layer[plan.tiles[task.id].layer] += task.seconds
-    cores = settings.cores()
+    cores = capacity.cores()
 
     def tensors(names: tuple[str, ...]) -> list[dict[str, Any]]:
         return [
@@ -84,7 +87,7 @@ def _summarize(model: Model, plan: Plan) -> dict[str, Any]:
 
 
 def _wall_seconds(plan: Plan, by_kind: dict[str, float], cores: int) -> float:
-    """The reference and the builds run side by side, and the simulations follow them."""
+    """The predicted time of a run, in which simulations follow the reference and the builds."""
     first = max(task.seconds for task in plan.tasks if task.kind != "simulate")
     longest = max((task.seconds for task in plan.tasks if task.kind == "simulate"), default=0)
     return max(sum(by_kind.values()) / cores, first + max(by_kind["simulate"] / cores, longest))
@@ -125,5 +128,50 @@ def _print(summary: dict[str, Any]) -> None:
         ),
         *(("notice", notice) for notice in summary["notices"]),
     ]
-    click.echo()
+    say()
     print_columns(facts, right=set())
+
+
+@click.command()
+@click.argument("model", type=PATH_OR_NAME)
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Same as FILE."
+)
+@click.option(
+    "--input",
+    "input_file",
+    type=PATH_OR_NAME,
+    metavar="FILE",
+    help="Inputs, which may set the batch.",
+)
+@click.option(
+    "--weights", type=PATH_OR_NAME, metavar="FILE", help=".npz, .safetensors or hf:OWNER/NAME."
+)
+def export(
+    model: str, file: Path | None, output: Path | None, input_file: str | None, weights: str | None
+) -> None:
+    """Write MODEL to FILE, as Graph JSON (.json) or ONNX (.onnx).
+
+    Graph JSON keeps its values beside it, in NAME.values.npz.
+    """
+    path = file or output
+    if path is None or (file and output) or path.suffix.lower() not in (".json", ".onnx"):
+        raise InputError("the export needs one destination; give a .json or .onnx file")
+    for given in filter(None, (model, input_file, weights)):
+        with suppress(OSError):
+            if path.samefile(given):
+                raise InputError(f"the export would overwrite {given}; give another destination")
+    loaded = load_model(model, input_file, weights)
+    try:
+        if path.suffix.lower() == ".json":
+            written = save_graph(loaded, path)
+        else:
+            from farm.models import to_onnx
+
+            path.write_bytes(to_onnx(loaded).SerializeToString())
+            written = [path]
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    for one in written:
+        say(str(one))

@@ -1,4 +1,4 @@
-"""The stored state of the farm beside its job files, and the names by which both are shown."""
+"""When the job files expect jobs to run, and the names under which runs are shown."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,7 @@ _LEFT_OUT = ("model", "target", "seed", "calyx", "calyx_flags", "runtime", "cach
 
 @dataclass(frozen=True, kw_only=True)
 class Schedules:
-    """What the job files expect to happen."""
+    """The job files, from which follow the times that jobs are due and may take."""
 
     catalog: JobCatalog = field(default_factory=lambda: JobCatalog(jobs={}, broken={}))
     since: float | None = None
@@ -50,7 +50,7 @@ class Schedules:
 
 
 def read_schedules(home: Path, folder: Path | None, since: float | None = None) -> Schedules:
-    """A folder that has gone counts as a broken file, so that the rest is still reported."""
+    """Read the job files. A folder that has gone counts as one broken file."""
     try:
         catalog = load_jobs(home, folder)
     except InputError as error:
@@ -72,5 +72,6 @@ def request_options(run: Run) -> dict[str, str]:
 
 
 def series_name(run: Run) -> str:
+    """A run's model, with the options that set its series of history apart."""
     options = request_options(run)
     return " ".join([run.model, *(options[name] for name in options if name not in _LEFT_OUT)])

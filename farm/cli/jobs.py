@@ -1,20 +1,24 @@
+"""`farm run`, and a job run's report in the terminal."""
+
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from farm.artifacts import Workspace
-from farm.cli.following import here_option, interruptible, json_option
-from farm.cli.job_output import print_report
-from farm.cli.parameters import PATH, PATH_OR_NAME, REPORT_FILE
-from farm.cli.printing import print_columns, print_json, say
+from farm.cli.console import interruptible, marked, print_columns, print_json, say
+from farm.cli.parameters import PATH, PATH_OR_NAME, REPORT_FILE, here_option, json_option
 from farm.errors import CancelledError, InputError
-from farm.jobs import Job, find_job, job_files, load_jobs, read_job
-from farm.report import junit_xml, markdown_summary, when
-from farm.store import Report, job_report
+from farm.report import count, relative_change, when
+from farm.store import JobState, Report, job_report
 from farm.text import as_unicode
+from farm.verdict import Verdict
+
+if TYPE_CHECKING:
+    from farm.jobs import Job
 
 
 @click.command()
@@ -40,6 +44,9 @@ def run(
 
     The exit code is that of the worst verdict among the job's cells and steps.
     """
+    from farm.jobs import find_job
+    from farm.report import junit_xml, markdown_summary
+
     workspace = Workspace()
     if name is None:
         _list_jobs(workspace.home, folder, as_json=as_json)
@@ -69,7 +76,7 @@ def run(
     sys.exit(report.verdict.exit_code)
 
 
-def _run(job: Job, workspace: Workspace, *, here: bool) -> Report:
+def _run(job: "Job", workspace: Workspace, *, here: bool) -> Report:
     from farm.jobs import STEPS, run_job
     from farm.report import progress_display
     from farm.scheduler import Session
@@ -95,7 +102,7 @@ def _write(name: str, text: str) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from error
 
 
-def _describe(job: Job, *, as_json: bool) -> None:
+def _describe(job: "Job", *, as_json: bool) -> None:
     now = time.time()
     cells = [{"cell": c.label, "command": job.request(c, now).command()} for c in job.cells]
     if as_json:
@@ -108,6 +115,8 @@ def _describe(job: Job, *, as_json: bool) -> None:
 
 
 def _list_jobs(home: Path, folder: Path | None, *, as_json: bool) -> None:
+    from farm.jobs import job_files, load_jobs, read_job
+
     served = load_jobs(home, folder).jobs
     listed, rows = [], [("job", "cells", "next", "description")]
     for name, path in job_files(home, folder).items():
@@ -126,3 +135,37 @@ def _list_jobs(home: Path, folder: Path | None, *, as_json: bool) -> None:
         print_json(listed)
     else:
         print_columns(rows, right={1})
+
+
+def print_report(report: Report) -> None:
+    if report.cells:
+        rows = [("run", "verdict", "cycles", "vs baseline", "cell")]
+        for cell in report.cells:
+            cycles = cell.result.cycles or None
+            change = relative_change(cell.baseline_cycles, cycles)
+            verdict = marked(cell.verdict, cell.result.target)
+            rows.append((cell.run, verdict, count(cycles), change, cell.cell))
+        print_columns(rows, right={2, 3})
+        say()
+    for group in report.failures:
+        cells, shown = report.cells_of(group), report.example_of(group)
+        others = f" and {len(cells) - 1} more" if len(cells) > 1 else ""
+        say(f"{group.status} failure: {group.signature}")
+        say(f"  in {shown.cell}{others}")
+        say(f"  {shown.result.message}")
+        if shown.diagnosis:
+            say(f"  diagnosis: {shown.diagnosis}")
+        say(f"  reproduce with: {shown.reproduce}")
+    for cell in report.cells:
+        if cell.cell in report.not_reached:
+            say(f"{cell.cell}: {cell.result.message}")
+        for notice in cell.result.notices:
+            say(f"note: {cell.cell}: {notice}")
+    for step in report.steps:
+        say(f"{step.name}: {step.verdict}: {step.message}")
+        for line in step.details:
+            say(f"  {line}")
+    color = "green" if report.verdict is Verdict.PASS else "red"
+    click.secho(report.verdict, fg=color, bold=True, nl=False)
+    state = "" if report.state is JobState.FINISHED else f" ({report.state})"
+    say(f": {report.job}, {report.tally or 'no cells'}, job run {report.job_run}{state}")

@@ -1,30 +1,21 @@
+"""The commands that start, follow and stop a run: `submit`, `retry`, `watch` and `cancel`."""
+
+import sys
 from pathlib import Path
+from typing import NoReturn
 
 import click
 from msgspec import structs
 
-from farm.cli.following import (
-    detach_option,
-    exit_detached,
-    exit_with,
-    follow,
-    here_option,
-    interruptible,
-    json_option,
-)
+from farm.cli.console import exit_with, follow, interruptible, note, print_json, say
 from farm.cli.options import request_options
-from farm.cli.run_files import (
-    check_waves_path,
-    outputs_option,
-    waves_option,
-    write_outputs,
-    write_waves,
-)
+from farm.cli.parameters import detach_option, here_option, json_option, run_argument
+from farm.cli.runs import check_waves_path, outputs_option, waves_option, write_outputs, write_waves
 from farm.errors import CancelledError, FarmError, InputError
 from farm.execute import check_outputs_path, parse_duration
 from farm.plan import Plan, Request
 from farm.scheduler import INTERACTIVE, LAST_PRIORITY, Session
-from farm.verdict import Verdict
+from farm.verdict import RunResult, Verdict
 
 _WAVE_CYCLES = "0:10000"
 
@@ -95,7 +86,68 @@ def submit(
             # A failed run may have nothing to write, and its verdict matters more.
             if result.verdict is Verdict.PASS:
                 raise
-            click.echo(f"farm: {error}", err=True)
+            note(f"{error}")
     if detach and result.verdict in (Verdict.INCOMPLETE, Verdict.PASS):
         exit_detached(result, as_json=as_json)
     exit_with(result, as_json=as_json)
+
+
+@click.command()
+@run_argument
+@detach_option
+@here_option
+@json_option
+def retry(name: str, detach: bool, here: bool, as_json: bool) -> None:
+    """Run again what a fault, a time limit or a cancellation kept from finishing.
+
+    The run keeps its id and its other results. A mismatch, a hang or a build error is a finding,
+    and is never retried.
+    """
+    with interruptible(), Session(detach=detach, here=here) as session:
+        run_id = session.find(name)
+        try:
+            session.retry(run_id)
+            result = session.result(run_id) if detach else follow(session, run_id)
+        except KeyboardInterrupt:
+            session.cancel(run_id)
+            exit_with(session.result(run_id), as_json=as_json)
+    (exit_detached if detach else exit_with)(result, as_json=as_json)
+
+
+@click.command()
+@run_argument
+@json_option
+def watch(name: str, as_json: bool) -> None:
+    """Follow a run until it ends, and exit as `farm submit` would.
+
+    Ctrl-C stops the watching, and not the run. On SQLite, a run whose worker is gone is finished
+    by this command.
+    """
+    with interruptible(), Session() as session:
+        run_id = session.find(name)
+        try:
+            result = follow(session, run_id)
+        except KeyboardInterrupt:
+            note(f"run {run_id} is not over; `farm cancel` would stop it")
+            sys.exit(Verdict.INCOMPLETE.exit_code)
+    exit_with(result, as_json=as_json)
+
+
+@click.command()
+@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+def cancel(names: tuple[str, ...]) -> None:
+    """Stop runs. What they have found is kept, and `farm retry` goes on from there."""
+    with Session() as session:
+        for run_id in [session.find(name) for name in names]:
+            outcome = "stopped" if session.cancel(run_id) else "was already over"
+            say(f"run {run_id} {outcome}: {session.result(run_id).verdict}")
+
+
+def exit_detached(result: RunResult, *, as_json: bool) -> NoReturn:
+    """Print the id of a run that goes on in the background, and exit with 0."""
+    if as_json:
+        print_json(result)
+    else:
+        say(result.run)
+    note(f"follow it with `farm watch {result.run}`")
+    sys.exit(0)
