@@ -12,7 +12,7 @@ from farm.artifacts import Workspace
 from farm.cli.console import interruptible, marked, print_columns, print_json, say
 from farm.cli.parameters import PATH, PATH_OR_NAME, REPORT_FILE, here_option, json_option
 from farm.errors import CancelledError, InputError
-from farm.report import count, relative_change, when
+from farm.report import count, explanation, relative_change, when
 from farm.store import JobState, Report, job_report
 from farm.text import as_unicode
 from farm.verdict import Verdict
@@ -159,6 +159,8 @@ def print_report(report: Report) -> None:
     for cell in report.cells:
         if cell.cell in report.not_reached:
             say(f"{cell.cell}: {cell.result.message}")
+        for test in cell.result.failed_tests:
+            say(f"in {cell.cell}: {explanation(test)}")
         for notice in cell.result.notices:
             say(f"note: {cell.cell}: {notice}")
     for step in report.steps:

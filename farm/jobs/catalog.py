@@ -14,13 +14,15 @@ from farm.toml_files import suggest
 
 @dataclass(frozen=True)
 class JobCatalog:
+    """The jobs in a folder, and the files in it that cannot be read."""
+
     jobs: dict[str, Job]
     broken: dict[str, str]
     """Why each of the other files cannot be read, by its job's name."""
 
 
 def load_jobs(home: Path, folder: Path | None = None) -> JobCatalog:
-    """The jobs that a server keeps to: the lab's own if it has a folder, or else those shipped."""
+    """The jobs that a server schedules: the lab's own if it has a folder, or else those shipped."""
     own = _own_folder(home, folder)
     jobs, broken = {}, {}
     for name, path in _files(own or resource_folder("jobs")).items():

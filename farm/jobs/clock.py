@@ -51,6 +51,7 @@ class TimeWindow(Struct, frozen=True):
 
 
 def parse_window(text: str) -> TimeWindow:
+    """A window from text such as `22:00-06:00`."""
     found = re.fullmatch(rf"{_CLOCK} *[-\u2013] *{_CLOCK}", text.strip())
     if found:
         hour, minute, last_hour, last_minute = map(int, found.groups())
@@ -60,6 +61,7 @@ def parse_window(text: str) -> TimeWindow:
 
 
 def parse_cron(text: str) -> str:
+    """The five-field form of a cron expression or a nickname such as `@daily`."""
     expression = _NICKNAMES.get(text.strip().lower(), text)
     try:
         next(CronSim(expression, datetime.now()))
@@ -72,6 +74,7 @@ def parse_cron(text: str) -> str:
 
 
 def parse_zone(name: str) -> str:
+    """The canonical name of a time zone, given in any case."""
     zones = _zones()
     if name.lower() in zones:
         return zones[name.lower()]
@@ -82,12 +85,14 @@ def parse_zone(name: str) -> str:
 
 
 def next_time(cron: str, zone: str, after: float) -> float | None:
+    """The first cron time after a moment, if there is one."""
     # In the hour that is repeated in autumn, CronSim can answer with its first pass.
     times = CronSim(cron, datetime.fromtimestamp(after, ZoneInfo(zone)))
     return next((stamp for moment in times if (stamp := moment.timestamp()) > after), None)
 
 
 def last_time(cron: str, zone: str, until: float) -> float | None:
+    """The last cron time up to a moment, if there is one."""
     start = datetime.fromtimestamp(math.floor(until) + 1, ZoneInfo(zone))
     times = CronSim(cron, start, reverse=True)
     last = next((stamp for moment in times if (stamp := moment.timestamp()) <= until), None)

@@ -22,6 +22,8 @@ class Branch(Struct, frozen=True, kw_only=True):
 
 
 class Cell(Struct, frozen=True, kw_only=True):
+    """One combination of a matrix's values, which becomes one run."""
+
     label: str
     """Stays the same when seeds rotate, a branch moves or the job's folder does."""
     request: Request
@@ -32,17 +34,23 @@ class Cell(Struct, frozen=True, kw_only=True):
 
 
 class DiagnoseStep(Struct, frozen=True, kw_only=True):
+    """A job file's `[diagnose]` table."""
+
     reduce: bool
     time_limit: float
 
 
 class PassesStep(Struct, frozen=True, kw_only=True):
+    """A job file's `[passes]` table."""
+
     models: tuple[str, ...]
     time_limit: float
     calyx: str | None = None
 
 
 class ExploreStep(Struct, frozen=True, kw_only=True):
+    """A job file's `[explore]` table."""
+
     time_limit: float
     seed: int | None = None
     """None takes the day's."""
@@ -50,6 +58,8 @@ class ExploreStep(Struct, frozen=True, kw_only=True):
 
 
 class Job(Struct, frozen=True, kw_only=True):
+    """A job file, checked, with its matrix expanded into cells."""
+
     name: str
     file: str = ""
     description: str = ""
@@ -94,6 +104,7 @@ class Job(Struct, frozen=True, kw_only=True):
         return int(f"{index}{day:%Y%m%d}")
 
     def request(self, cell: Cell, moment: float) -> Request:
+        """A cell's request, with the seed of the day of `moment` if its seed rotates."""
         if cell.daily is None:
             return cell.request
         return structs.replace(cell.request, seed=self.daily_seed(moment, cell.daily))

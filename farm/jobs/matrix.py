@@ -35,7 +35,7 @@ _TARGETS = ("verilator", "cocotb", "board:NAME")
 def expand_matrix(
     path: Path, matrix: dict[str, Any] | list[dict[str, Any]], compilers: Collection[str]
 ) -> tuple[Cell, ...]:
-    """Each table gives the product of its lists. A cell that two tables give is run once."""
+    """The cells of a job: the product of the lists in each table, without repeats."""
     tables: list[tuple[Keys, dict[str, Any]]] = (
         [(("matrix",), matrix)]
         if isinstance(matrix, dict)
@@ -63,15 +63,17 @@ def expand_matrix(
 
 
 def beside(folder: Path, text: str) -> str:
-    """A path that starts in the job file's folder."""
+    """An absolute path for one that is relative to the job file's folder."""
     return str(folder.absolute() / expand_home(text))
 
 
 def locate_model(folder: Path, model: str) -> str:
+    """A zoo name as it is, or else the absolute path of the model's file."""
     return model if model in ZOO else beside(folder, model)
 
 
 def check_model(folder: Path, model: str) -> None:
+    """Refuse a model that is no zoo name and does not look like a path."""
     like_a_path = re.search(r"/|\.\w", model) or os.path.lexists(beside(folder, model))
     if model not in ZOO and not like_a_path:
         raise InputError(f"unknown model {model!r}; {suggest(model, list(ZOO))}")
@@ -115,7 +117,7 @@ def _converted(name: str, value: Any) -> Any:
 
 
 def _check(name: str, value: Any, compilers: Collection[str]) -> None:
-    """Finds what is misspelt now, and not in the night. Files are opened when a cell is planned."""
+    """Refuse a misspelt value as the file is read. Files are opened when a cell is planned."""
     if "\0" in "".join(value if isinstance(value, tuple) else [str(value)]):
         raise InputError(f"{name} holds a NUL character; remove it")
     if name == "format":
@@ -127,6 +129,7 @@ def _check(name: str, value: Any, compilers: Collection[str]) -> None:
 
 
 def check_compiler(compilers: Collection[str], value: str) -> None:
+    """Refuse a `calyx` that is no release, no path and none of the job's compilers."""
     if not (value in compilers or _RELEASE.fullmatch(value) or "/" in value):
         remedy = "give a release, a path with a slash, or the name of a [compilers.NAME] table"
         remedy = suggest(value, list(compilers)) if compilers else remedy

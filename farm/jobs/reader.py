@@ -72,7 +72,7 @@ class _JobFile(_Table, frozen=True):
 
 
 def read_job(path: Path) -> Job:
-    """The job is named after its file."""
+    """Read and check a job file. The job is named after it."""
     if (shown := as_unicode(str(path.absolute()))) != str(path.absolute()):
         raise InputError(f"the path {shown} is not valid UTF-8; rename it")
     return _JobReader(path).job()

@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 
 class Timetable:
-    """Works in threads of its own while it is entered. Any number may share a database."""
+    """Starts and resumes job runs in threads, while it is entered. Many may share a database."""
 
     def __init__(self, session: Session, folder: Path | None = None, *, steps: Steps) -> None:
         self._session = session

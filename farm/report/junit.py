@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from farm.report.formats import explanation
 from farm.store import CellReport, JobState, Report
 from farm.verdict import Verdict
 
@@ -13,17 +14,22 @@ _NOT_XML = re.compile("[^\t\n\x20-\x7e\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010f
 
 
 def junit_xml(report: Report) -> str:
-    """A report as JUnit XML. Work that was cut short is an error, since CI shows a skip as green."""
+    """A report as JUnit XML.
+
+    Work that was cut short is an error, since CI shows a skip as green. Only the files of a suite
+    that make no whole test are skipped.
+    """
     cases = list(_job_cases(report) if report.job else _run_cases(report, report.cells[0]))
     totals = {
         "tests": str(len(cases)),
         "failures": str(sum(case.find("failure") is not None for case in cases)),
         "errors": str(sum(case.find("error") is not None for case in cases)),
+        "skipped": str(sum(case.find("skipped") is not None for case in cases)),
         "time": f"{(report.finished or report.created) - report.created:.3f}",
     }
     root = Element("testsuites", totals, name="calyx-farm")
     started = f"{datetime.fromtimestamp(report.created, UTC):%Y-%m-%dT%H:%M:%S}"
-    suite = SubElement(root, "testsuite", totals, skipped="0", timestamp=started)
+    suite = SubElement(root, "testsuite", totals, timestamp=started)
     suite.set("name", _text(report.title))
     for case in cases:
         case.set("classname", _text(report.title))
@@ -35,6 +41,7 @@ def junit_xml(report: Report) -> str:
 def _job_cases(report: Report) -> Iterator[Element]:
     for cell in report.cells:
         yield _cell_case(cell.cell, report, cell)
+        yield from _skipped_cases(cell, f"{cell.cell}: ")
     for step in report.steps:
         yield _case(step.name, step.seconds, step.verdict, step.message, step.details)
     if report.unsubmitted or report.state is not JobState.FINISHED:
@@ -48,19 +55,24 @@ def _run_cases(report: Report, cell: CellReport) -> Iterator[Element]:
         lines = [f"cycles: {layer.cycles}", f"elements compared: {layer.compared}"]
         if layer.verdict is not Verdict.PASS:
             lines += _facts(report, cell, layer.reproduce or cell.reproduce)
+        lines += (note for note in cell.result.notices if note.startswith(f"{layer.name}: "))
         yield _case(layer.name, layer.seconds, layer.verdict, layer.message, lines)
+    yield from _skipped_cases(cell, "")
     if not any(layer.verdict is cell.verdict for layer in layers):
         yield _cell_case("run", report, cell)
+
+
+def _skipped_cases(cell: CellReport, prefix: str) -> Iterator[Element]:
+    for name, reason in cell.result.not_run.items():
+        case = Element("testcase", name=_text(prefix + name), time="0.000")
+        SubElement(case, "skipped", message=f"not run, {reason}")
+        yield case
 
 
 def _cell_case(name: str, report: Report, cell: CellReport) -> Element:
     result = cell.result
     lines = [f"cycles: {result.cycles}", *_facts(report, cell, cell.reproduce), *result.notices]
-    lines += [
-        f"{layer.name}: {layer.verdict}: {layer.message}"
-        for layer in result.layers
-        if layer.verdict is not Verdict.PASS
-    ]
+    lines += [explanation(layer) for layer in result.layers if layer.verdict is not Verdict.PASS]
     return _case(name, cell.seconds, cell.verdict, result.message, lines)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from farm.report.formats import relative_change
+from farm.report.formats import explanation, relative_change
 from farm.store import EMULATED, CellReport, JobState, Report
 from farm.verdict import Verdict
 
@@ -14,6 +14,9 @@ def markdown_summary(report: Report) -> str:
     """A report as Markdown, with the failures first."""
     parts = [f"## {_code(report.title)}: {report.verdict}", _outline(report)]
     parts += _failures(report)
+    if tests := [(cell, test) for cell in report.cells for test in cell.result.failed_tests]:
+        lines = (f"- {_code(cell.cell)}: {_code(explanation(test))}" for cell, test in tests)
+        parts += ["### Failing tests", "\n".join(lines)]
     if report.not_reached:
         parts += ["### Not reached", _unreached(report)]
     if report.job and report.cells:

@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from farm.report.formats import printable
+from farm.report.formats import explanation, printable
 from farm.verdict import Guess, LayerResult, RunResult, Verdict
 
 # Wide enough that a log or a pipe gets whole names.
@@ -48,6 +48,9 @@ def print_run(result: RunResult, console: Console) -> None:
     culprits = (layer for layer in result.layers if layer.verdict == result.verdict)
     if command := next((layer.reproduce for layer in culprits if layer.reproduce), None):
         say(f"  reproduce with: {command}")
+    for test in result.failed_tests:
+        if result.message != f"{test.name}: {test.message}":
+            say(f"  {explanation(test)}")
 
 
 def _summary(result: RunResult) -> str:

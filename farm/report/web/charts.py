@@ -18,7 +18,7 @@ _SHADES = 6
 
 @dataclass(frozen=True)
 class ErrorScale:
-    """Logarithmic, from ten to the power of `low` to that of `high`."""
+    """A logarithmic axis of errors, from ten to the power of `low` to that of `high`."""
 
     low: int
     high: int
@@ -43,6 +43,8 @@ class ErrorScale:
 
 @dataclass(frozen=True, kw_only=True)
 class Dot:
+    """One run's point on a chart."""
+
     x: float
     y: float | None
     """None for a run that has no such figure."""
@@ -52,6 +54,8 @@ class Dot:
 
 @dataclass(frozen=True, kw_only=True)
 class Chart:
+    """The coordinates that a template draws a chart from."""
+
     bottom: int
     dots: list[Dot]
     line: str
@@ -74,7 +78,7 @@ def chart(
     bottom: int,
     whole: bool = True,
 ) -> Chart | None:
-    """Runs, oldest first, are evenly spaced. With `whole`, no level is a fraction."""
+    """Lay out one figure of several runs as a chart."""
     known = [value for value in (*values, *limits) if value is not None]
     if not known:
         return None

@@ -25,7 +25,7 @@ _CELLS = 24
 
 
 def runs_page(database: Database, filters: Mapping[str, str], before: int | None) -> str:
-    """`filters` has a value, or nothing, for each of model, job and verdict."""
+    """The HTML list of runs. `filters` may have a value for each of model, job and verdict."""
     model, job, verdict = (filters[name] for name in ("model", "job", "verdict"))
     with database.read() as connection:
         found = list_runs(
@@ -42,6 +42,7 @@ def runs_page(database: Database, filters: Mapping[str, str], before: int | None
 
 
 def series_index(database: Database, model: str) -> str:
+    """The HTML list of the series that have a history."""
     with database.read() as connection:
         found = latest_of_series(connection, model, _SERIES)
         models = filter_choices(connection, "model")
@@ -57,7 +58,7 @@ def series_index(database: Database, model: str) -> str:
 
 
 def history_page(database: Database, series: str, cell: str, layer: str) -> str:
-    """Of all runs and layers of a series, unless a job's `cell` or a `layer` is named."""
+    """The HTML charts of a series, or of one job's `cell` or one `layer` in it."""
     with database.read() as connection:
         shown = series_runs(connection, series, cell, _POINTS)
         if not shown:

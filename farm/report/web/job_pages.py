@@ -21,6 +21,7 @@ from farm.store import (
     list_job_runs,
     list_runs,
     load_overview,
+    load_result,
     measure_drift,
     recent_failures,
     runs_of_job,
@@ -80,6 +81,7 @@ def job_page(database: Database, name: str, job_run: str | None, *, served: bool
         cells += runs_of_job(connection, shown[0].id, RunKind.FINDING)
         groups = failure_groups(connection, cells)
         causes = {run.id: diagnosis_line(connection, run.id) for run in cells if run.signature}
+        results = {run.id: load_result(connection, run.id) for run in cells if run.cell}
         past = cell_verdicts(connection, [night.id for night in recent])
     return render(
         "job",
@@ -88,6 +90,7 @@ def job_page(database: Database, name: str, job_run: str | None, *, served: bool
         cells={run.id: run for run in cells},
         groups=groups,
         causes=causes,
+        results={run: r for run, r in results.items() if r and (r.failed_tests or r.notices)},
         nights=recent[::-1],
         past=past,
     )
