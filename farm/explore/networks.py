@@ -110,7 +110,7 @@ def stress_values(
         else:
             # The nearest float32 to a wide format's greatest value lies outside of it.
             most = np.nextafter(np.float32(dtype.highest + 1), np.float32(0))
-            real = np.minimum(raw.astype(np.float32), most) * np.float32(2.0**-dtype.fraction)
+            real = np.minimum(raw.astype(np.float32), most) * np.float32(dtype.step)
             values[name] = np.asarray(real)
     return values
 

@@ -19,6 +19,8 @@ def integer_bounds(width: int, signed: bool) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class DType:
+    """An element type of `width` bits, of which `fraction` follow the binary point."""
+
     kind: Literal["float", "int", "uint", "fixed"]
     width: int
     fraction: int = 0
@@ -40,9 +42,14 @@ class DType:
     def highest(self) -> int:
         return integer_bounds(self.width, self.signed)[1]
 
+    @property
+    def step(self) -> float:
+        """The real value of a raw 1. It is a power of two, so scaling by it is exact."""
+        return 2.0**-self.fraction
+
     def nearest(self, real: float) -> int:
         """The raw value closest to a real number."""
-        return round(min(max(real * 2.0**self.fraction, self.lowest), self.highest))
+        return round(min(max(real / self.step, self.lowest), self.highest))
 
     def __str__(self) -> str:
         if self.kind == "fixed":

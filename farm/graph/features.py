@@ -1,21 +1,27 @@
-"""Names the things that a graph asks of a compiler, so that failures can be grouped by them."""
+"""What a graph's ops imply: the features that group its failures, and the tensors to judge."""
 
 from collections.abc import Callable
 from math import prod
 
 from farm.graph.graph import Graph, Node
+from farm.graph.ops import OPS
+from farm.graph.ops.op import Op
 
 Predicate = Callable[[Graph], bool]
-_WINDOWS = ("nn.conv2d", "nn.max_pool2d", "nn.avg_pool2d")
-_BINARY = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
+# In a smaller tensor, ReLU alone can leave nearly every element at zero.
+_TINY = 32
 
 
-def _uses(*ops: str, where: Callable[[Graph, Node], bool] = lambda graph, node: True) -> Predicate:
-    return lambda graph: any(node.op in ops and where(graph, node) for node in graph.nodes)
+def _has_node(test: Callable[[Op, Graph, Node], object]) -> Predicate:
+    return lambda graph: any(test(OPS[node.op], graph, node) for node in graph.nodes)
 
 
-def _window(attribute: str, test: Callable[[tuple[int, ...]], bool]) -> Predicate:
-    return _uses(*_WINDOWS, where=lambda graph, node: test(node.attributes[attribute]))
+def _has_op_with(feature: str) -> Predicate:
+    return _has_node(lambda op, graph, node: op.feature == feature)
+
+
+def _has_window(test: Callable[[Graph, Node], object]) -> Predicate:
+    return _has_node(lambda op, graph, node: op.window and test(graph, node))
 
 
 def _shape(graph: Graph, node: Node, position: int) -> tuple[int, ...]:
@@ -26,13 +32,17 @@ def _kernel(graph: Graph, node: Node) -> tuple[int, ...]:
     return tuple(node.attributes.get("pool_size") or _shape(graph, node, 1)[2:])
 
 
-def _is_depthwise(graph: Graph, node: Node) -> bool:
-    return node.attributes["groups"] > 1 and _shape(graph, node, 1)[1] == 1
+def _is_grouped(graph: Graph, node: Node) -> bool:
+    return bool(node.attributes.get("groups", 1) > 1)
 
 
-def _broadcasts(graph: Graph, node: Node) -> bool:
+def _is_batched_product(op: Op, graph: Graph, node: Node) -> bool:
+    return op.kind == "product" and not op.window and prod(_shape(graph, node, 1)[:-2]) > 1
+
+
+def _broadcasts(op: Op, graph: Graph, node: Node) -> bool:
     size = graph.tensors[node.output].size
-    return any(graph.tensors[name].size != size for name in node.inputs)
+    return bool(op.broadcast_role) and any(graph.tensors[n].size != size for n in node.inputs)
 
 
 def _has_branches(graph: Graph) -> bool:
@@ -47,37 +57,32 @@ def _has_batch(graph: Graph) -> bool:
 
 def _multiplies_activations(graph: Graph) -> bool:
     varying = graph.downstream(graph.inputs)
-    products = ("multiply", "matmul", "linear", "nn.conv2d")
-    return any(node.op in products and varying.issuperset(node.inputs) for node in graph.nodes)
+    return any(OPS[n.op].multiplies and varying.issuperset(n.inputs) for n in graph.nodes)
 
 
 FEATURES: dict[str, Predicate] = {
-    "convolution": _uses("nn.conv2d"),
-    "grouped-convolution": _uses("nn.conv2d", where=lambda _, n: n.attributes["groups"] > 1),
-    "depthwise-convolution": _uses("nn.conv2d", where=_is_depthwise),
-    "pointwise-convolution": _uses("nn.conv2d", where=lambda g, n: _kernel(g, n) == (1, 1)),
-    "max-pooling": _uses("nn.max_pool2d"),
-    "average-pooling": _uses("nn.avg_pool2d", "nn.adaptive_avg_pool2d"),
-    "strides": _window("strides", lambda strides: max(strides) > 1),
-    "dilation": _window("dilation", lambda dilation: max(dilation) > 1),
-    "padding": lambda graph: _window("padding", any)(graph) or _uses("nn.pad")(graph),
-    "asymmetric-padding": _window("padding", lambda padding: padding[:2] != padding[2:]),
-    "oblong-window": _uses(*_WINDOWS, where=lambda g, n: len(set(_kernel(g, n))) > 1),
-    "ceil-mode": _uses(*_WINDOWS, where=lambda _, node: bool(node.attributes.get("ceil_mode"))),
-    "matrix-product": _uses("linear", "matmul"),
-    "batched-matmul": _uses("matmul", where=lambda g, n: prod(_shape(g, n, 1)[:-2]) > 1),
+    op.feature: _has_op_with(op.feature) for op in OPS.values() if op.feature
+} | {
+    "grouped-convolution": _has_window(_is_grouped),
+    "depthwise-convolution": _has_window(
+        lambda g, n: _is_grouped(g, n) and _shape(g, n, 1)[1] == 1
+    ),
+    "pointwise-convolution": _has_window(
+        lambda g, n: OPS[n.op].kind == "product" and _kernel(g, n) == (1, 1)
+    ),
+    "strides": _has_window(lambda _, node: max(node.attributes["strides"]) > 1),
+    "dilation": _has_window(lambda _, node: max(node.attributes["dilation"]) > 1),
+    "padding": _has_node(
+        lambda op, _, node: op.feature == "padding" or any(node.attributes.get("padding", ()))
+    ),
+    "asymmetric-padding": _has_window(
+        lambda _, node: node.attributes["padding"][:2] != node.attributes["padding"][2:]
+    ),
+    "oblong-window": _has_window(lambda graph, node: len(set(_kernel(graph, node))) > 1),
+    "ceil-mode": _has_window(lambda _, node: node.attributes.get("ceil_mode")),
+    "batched-matmul": _has_node(_is_batched_product),
     "product-of-activations": _multiplies_activations,
-    "broadcasting": _uses(*_BINARY, where=_broadcasts),
-    "division": _uses("divide"),
-    "square-root": _uses("sqrt"),
-    "reduction": _uses("sum", "max", "mean"),
-    "batch-norm": _uses("nn.batch_norm"),
-    "lrn": _uses("nn.lrn"),
-    "softmax": _uses("nn.softmax"),
-    "table-function": _uses("sigmoid", "tanh", "exp", "interpolate"),
-    "concatenation": _uses("concat"),
-    "transposition": _uses("permute_dims"),
-    "slicing": _uses("strided_slice"),
+    "broadcasting": _has_node(_broadcasts),
     "branches": _has_branches,
     "batch": _has_batch,
     "several-inputs": lambda graph: len(graph.inputs) > 1,
@@ -91,19 +96,24 @@ def detect_features(graph: Graph) -> frozenset[str]:
     return frozenset(name for name, present in FEATURES.items() if present(graph))
 
 
-# In a smaller tensor, ReLU alone can leave nearly every element at zero.
-_TINY = 32
+def is_classifier(model: Graph) -> bool:
+    """Whether a model may give class scores. One product alone is only a test of that op."""
+    ops = [OPS[node.op] for node in model.nodes]
+    return sum(op.kind == "product" for op in ops) > 1 or any(op.probabilities for op in ops)
 
 
 def judged_tensors(model: Graph) -> set[str]:
-    """Outputs, and logits too, since a softmax can hide how wrong they are."""
-    logits = (node.inputs[0] for node in model.nodes if node.op == "nn.softmax")
+    """The tensors held to the tolerance: outputs, and logits, whose errors a softmax can hide."""
+    logits = (node.inputs[0] for node in model.nodes if OPS[node.op].probabilities)
     return {*model.outputs, *logits}
 
 
 def must_vary(model: Graph, own_data: bool) -> set[str]:
-    """What depends on weights alone is often constant by nature, and so is a confident softmax."""
-    scores = (node.output for node in model.nodes if node.op == "nn.softmax")
+    """The tensors whose check proves nothing if they are nearly constant.
+
+    What depends on weights alone is often constant by nature, and so is a confident softmax.
+    """
+    scores = (node.output for node in model.nodes if OPS[node.op].probabilities)
     exempt = model.downstream(scores) if own_data or not model.is_float else set()
     activations = model.downstream(model.inputs) - exempt
     return {name for name in activations if model.tensors[name].size >= _TINY}

@@ -67,7 +67,7 @@ def _is_file_name(given: object) -> bool:
 def _checked(given: Graph) -> Graph:
     refusals, is_float = Refusals(), given.is_float
     for node in given.nodes:
-        if node.op not in OPS or "table" in OPS[node.op].roles:
+        if node.op not in OPS or OPS[node.op].reads_tables:
             refusals.add(f"op {node.op}", f"node {node.output!r}")
         elif not is_float and not OPS[node.op].integers:
             refusals.add(f"{node.op}: it has no meaning for integers", f"node {node.output!r}")

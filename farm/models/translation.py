@@ -187,11 +187,6 @@ def _check_call(converter: Converter, operands: Sequence[Any], given: Mapping[st
         raise InputError(str(error).replace("positional arguments", "operands")) from None
 
 
-_WEIGHTED = ("nn.conv2d", "linear", "matmul", "nn.batch_norm")
-_BROADCASTING = ("add", "subtract", "multiply", "divide")
-_LAYOUT = ("reshape", "permute_dims")
-
-
 def sort_sources(graph: Graph, arguments: list[str], was_fixed: bool) -> Graph:
     """Makes the arguments that are weights parameters, and puts the inputs in the given order.
 
@@ -219,12 +214,13 @@ def _weight_arguments(graph: Graph) -> set[str]:
 
     def serves_as_weight(name: str, reader: Node) -> bool:
         shape, result = graph.tensors[name].shape, graph.tensors[reader.output].shape
-        if reader.op in _WEIGHTED:
+        op = OPS[reader.op]
+        if op.takes_weights:
             return name != reader.inputs[0]
         if reader.output in weights:
-            return reader.op in _LAYOUT or sum(extent > 1 for extent in shape) <= 1
+            return op.rearranges or sum(extent > 1 for extent in shape) <= 1
         shapes = [graph.tensors[operand].shape for operand in reader.inputs]
-        return reader.op in _BROADCASTING and shape != result and result in shapes
+        return op.broadcast_role not in (None, "data") and shape != result and result in shapes
 
     for name in (*(node.output for node in reversed(graph.nodes)), *graph.inputs):
         if name not in graph.outputs and all(serves_as_weight(name, n) for n in readers[name]):

@@ -3,7 +3,6 @@ from .conversion import first_outside as first_outside
 from .conversion import storage_type as storage_type
 from .conversion import to_raw as to_raw
 from .conversion import to_real as to_real
-from .generation import REARRANGING as REARRANGING
 from .generation import generate as generate
 from .generation import source_roles as source_roles
 from .generation import weight_gain as weight_gain

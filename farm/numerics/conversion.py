@@ -1,4 +1,4 @@
-"""Between real values and the raw integers that hardware holds."""
+"""Converts between real values and the raw integers that hardware holds."""
 
 from typing import Any
 
@@ -27,11 +27,11 @@ def aligned_empty(size: int, dtype: str) -> NDArray[Any]:
 
 
 def to_raw(real: NDArray[Any], dtype: DType) -> tuple[NDArray[Any], int]:
-    """Round to nearest and saturate. Also counts the values that did not fit."""
+    """The raw values, rounded to nearest and saturated, and how many of them did not fit."""
     flat = real.reshape(-1)
     raw, saturated = aligned_empty(flat.size, storage_type(dtype)), 0
     for start in range(0, flat.size, _PIECE):
-        piece = np.multiply(flat[start : start + _PIECE], 2.0**dtype.fraction, dtype=np.float64)
+        piece = np.multiply(flat[start : start + _PIECE], 1 / dtype.step, dtype=np.float64)
         np.rint(piece, out=piece)
         if not dtype.lowest <= piece.min() <= piece.max() <= dtype.highest:
             fitted = np.nan_to_num(piece).clip(dtype.lowest, dtype.highest)
@@ -42,15 +42,14 @@ def to_raw(real: NDArray[Any], dtype: DType) -> tuple[NDArray[Any], int]:
 
 
 def to_real(raw: NDArray[Any], dtype: DType) -> NDArray[Any]:
-    """Integers keep their own type; fixed point becomes float64, which holds it exactly."""
-    return np.asarray(raw.astype(str(dtype)) if dtype.wraps else raw * 2.0**-dtype.fraction)
+    """The real values: integers in their own type, and fixed point exactly, as float64."""
+    return np.asarray(raw.astype(str(dtype)) if dtype.wraps else raw * dtype.step)
 
 
 def first_outside(real: NDArray[Any], dtype: DType) -> tuple[int, ...] | None:
     """The index of the first value that the type cannot hold."""
     low, high = (
-        (end + slack) * 2.0**-dtype.fraction
-        for end, slack in ((dtype.lowest, -0.5), (dtype.highest, 0.5))
+        (end + slack) * dtype.step for end, slack in ((dtype.lowest, -0.5), (dtype.highest, 0.5))
     )
     if low <= float(real.min()) and float(real.max()) <= high:
         return None

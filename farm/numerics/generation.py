@@ -37,6 +37,7 @@ _LEAST_POSITIVE_SHARE = 0.35
 
 
 def generate(name: str, tensor: Tensor, role: Role, seed: int) -> NDArray[Any]:
+    """Random real values for a source, in the range that suits its role."""
     random = np.random.Generator(np.random.SFC64(int(hash_fields(seed, name), 16)))
     dtype = tensor.number
     values: NDArray[Any]
@@ -97,11 +98,10 @@ _BY_DEMAND: tuple[Role, ...] = (
     "bias",
     "table",
 )
-REARRANGING = ("reshape", "permute_dims")
-_TRANSPARENT = (*REARRANGING, "astype", "strided_slice", "negative")
 
 
 def source_roles(graph: Graph) -> dict[str, Role]:
+    """What each input and parameter is used for, traced back from the outputs."""
     roles: dict[str, Role] = dict.fromkeys(graph.outputs, "data")
     for node in reversed(graph.nodes):
         for position, name in enumerate(node.inputs):
@@ -111,22 +111,16 @@ def source_roles(graph: Graph) -> dict[str, Role]:
 
 
 def _operand_role(graph: Graph, node: Node, position: int, wanted: Role) -> Role:
-    if node.op in _TRANSPARENT:
-        return wanted
-    if node.op == "sqrt" and wanted == "divisor":
-        return "variance"
-    if node.op in ("add", "multiply") and wanted in ("variance", "positive"):
-        return wanted
-    roles = find_op(node.op).roles
-    if node.op not in ("add", "subtract", "multiply"):
-        return roles[min(position, len(roles) - 1)]
+    """The role of a node's operand, given that its result has the role `wanted`."""
+    op = find_op(node.op)
+    if wanted in op.passed_roles:
+        return op.passed_roles[wanted]
+    declared = op.roles[min(position, len(op.roles) - 1)]
+    if op.broadcast_role not in ("bias", "scale"):
+        return declared
     # A bias or a scale is the operand that is broadcast, on whichever side it stands.
     if graph.tensors[node.inputs[position]].size < graph.tensors[node.output].size:
-        return roles[1]
-    return (
-        wanted
-        if wanted in ("bias", "scale")
-        else roles[position]
-        if node.op == "multiply"
-        else "data"
-    )
+        return op.broadcast_role
+    if wanted in ("bias", "scale"):
+        return wanted
+    return declared if op.multiplies else "data"

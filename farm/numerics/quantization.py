@@ -20,6 +20,8 @@ _TABLE_BITS = 12
 
 @dataclass(frozen=True)
 class Quantized:
+    """A model as an integer graph, with what the host computes for it beforehand."""
+
     graph: Graph
     """Its tensors keep the model's names. Those that are new are called `NODE/...`."""
     folded: Graph
@@ -29,9 +31,9 @@ class Quantized:
 
 
 def quantize(model: Graph, number_format: DType, fold: bool = True) -> Quantized:
-    """`number_format` replaces float32. A model with integer types keeps them.
+    """The model with `number_format` in place of float32, and only ops that have a loop nest.
 
-    Without `fold`, every tensor of the model is in the integer graph.
+    A model with integer types keeps them. Without `fold`, every tensor is in the integer graph.
     """
     _check_types(model)
     quantizer = _Quantizer(model, number_format, fold)
@@ -52,7 +54,7 @@ def _check_types(model: Graph) -> None:
         raise UnsupportedError(f"output {name!r} is not computed, so there is nothing to check")
     for node in model.nodes:
         op, result = find_op(node.op), model.tensors[node.output]
-        if node.op == "interpolate" or (result.number.wraps and not op.integers):
+        if op.reads_tables or (result.number.wraps and not op.integers):
             raise UnsupportedError(f"{node.op} {node.output!r} has no meaning on {result.dtype}")
         if op.view and result.dtype != model.tensors[node.inputs[0]].dtype:
             raise InputError(f"{node.op} {node.output!r} changes the element type; use astype")
@@ -114,7 +116,7 @@ class _Quantizer:
     def _is_foldable(self, node: Node) -> bool:
         return (
             self._folds
-            and node.op != "interpolate"
+            and not find_op(node.op).reads_tables
             and node.output not in self._model.outputs
             and all(name in self._floats.tensors for name in node.inputs)
         )
@@ -169,8 +171,8 @@ class _Expansion:
         step_bits = max((last - first).bit_length() - _TABLE_BITS, 0)
         grid = first + (np.arange(((last - first) >> step_bits) + 2) << step_bits)
         with np.errstate(over="ignore", divide="ignore"):
-            levels, _ = to_raw(function(grid * 2.0**-domain.fraction), dtype)
-        real = levels * 2.0**-dtype.fraction
+            levels, _ = to_raw(function(grid * domain.step), dtype)
+        real = levels * dtype.step
         tables = (
             self._constant("levels", real[:-1], dtype),
             self._constant("slopes", np.diff(real), dtype),

@@ -11,7 +11,6 @@ from farm.artifacts import Artifacts
 from farm.errors import ReferenceRunError
 from farm.graph import Node, find_op, parse_dtype
 from farm.numerics import (
-    REARRANGING,
     commonest_share,
     generate,
     may_overflow,
@@ -104,8 +103,8 @@ class _ReferenceRun:
         if not find_op(node.op).multiplies or node.inputs[0] == node.inputs[1]:
             return []
         chain = [node.inputs[1]]
-        while chain[-1] in self._producers and self._producers[chain[-1]].op in REARRANGING:
-            chain.append(self._producers[chain[-1]].inputs[0])
+        while (producer := self._producers.get(chain[-1])) and find_op(producer.op).rearranges:
+            chain.append(producer.inputs[0])
         private = all(len(self._consumers[n]) == 1 and n not in self._facts for n in chain)
         generated = chain[-1] in self._roles and chain[-1] not in self._spec.values
         return chain if private and generated else []
@@ -123,8 +122,7 @@ class _ReferenceRun:
         if node.output in self._spec.keep:
             facts["commonest_share"] = commonest_share(result)
         if self._model.is_float and node.output == node.origin and self._is_reported(node):
-            scale = 2.0**-tensor.number.fraction
-            facts["error"] = relative_error(result, self._reals[node.output], scale)
+            facts["error"] = relative_error(result, self._reals[node.output], tensor.number.step)
         if (terms := count_terms(self._graph, node)) > 1 and not tensor.number.wraps:
             data, weights = (self._raws[name] for name in node.inputs)
             facts["may_overflow"] = may_overflow(data, weights, terms)

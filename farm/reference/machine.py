@@ -23,18 +23,24 @@ Translate = Callable[[Node, Sequence[Expression], Sequence[Tensor], Tensor], lis
 
 # Below this many loop steps, optimizing a function takes longer than it saves.
 _HEAVY = 1 << 21
+_WORTH_SCHEDULING = 1 << 24
+# From this many elements on, a batch is computed one sample at a time.
+_LARGE = 1 << 20
+# TVM's op pattern for a function that must not be fused, which would undo its schedule.
+_OPAQUE = 8
 # The last machine's functions, since a reduction runs much the same graph many times over.
 _compiled: dict[str, Any] = {}
 
 
 def count_terms(graph: Graph, node: Node) -> int:
-    """How many products each output of a convolution or a matrix product sums."""
-    if node.op == "nn.conv2d":
-        return prod(graph.tensors[node.inputs[1]].shape[1:])
-    return graph.tensors[node.inputs[0]].shape[-1] if node.op in ("linear", "matmul") else 1
+    """How many products each element of the result sums; 1 for an op that is no product."""
+    terms = find_op(node.op).terms
+    return terms([graph.tensors[name].shape for name in node.inputs]) if terms else 1
 
 
 class CompiledNodes:
+    """One TVM function for each distinct node of some graphs."""
+
     def __init__(self, graphs: Iterable[tuple[Graph, Translate]]) -> None:
         self._functions: dict[str, Any] = {}
         pending: dict[bool, dict[str, tuple[Graph, Node, Translate]]] = {False: {}, True: {}}
@@ -87,7 +93,7 @@ class CompiledNodes:
 
 
 def _share(array: NDArray[Any]) -> Any:
-    """TVM takes an array as it is only if it is compact, writable and aligned."""
+    """The array as TVM's tensor, which is a copy unless it is compact, writable and aligned."""
     if array.flags.c_contiguous and array.flags.writeable and array.ctypes.data % ALIGNMENT == 0:
         return tvm.runtime.from_dlpack(array)
     return tvm.runtime.tensor(np.asarray(array, order="C"))
@@ -117,7 +123,7 @@ def _declare(builder: Any, name: str, graph: Graph, node: Node, translate: Trans
 
 
 def _compile(module: Any, optimize: bool) -> Any:
-    module = schedule_products(relax.transform.LegalizeOps()(module))
+    module = _schedule_products(relax.transform.LegalizeOps()(module))
     for step in ("AnnotateTIROpPattern", "FuseOps", "FuseTIR"):
         module = getattr(relax.transform, step)()(module)
     processor = tvm.target.codegen.llvm_get_system_cpu()
@@ -129,26 +135,18 @@ def _compile(module: Any, optimize: bool) -> Any:
     return relax.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
 
 
-_LARGE = 1 << 20
-_OF_FIRST_OPERAND = ("nn.conv2d", "nn.max_pool2d", "nn.avg_pool2d", "nn.relu", "clip")
-_BROADCASTING = ("add", "subtract", "multiply")
-
-
 def batched_operands(graph: Graph, node: Node) -> set[str]:
-    """Those to split along their first axis, where that is worthwhile and changes nothing."""
-    result = graph.tensors[node.output]
-    size = max(result.size, graph.tensors[node.inputs[0]].size)
-    if len(result.shape) < 4 or result.shape[0] == 1 or size < _LARGE:
+    """The operands that are split into samples, since TVM's temporaries grow with a batch."""
+    op, result = find_op(node.op), graph.tensors[node.output]
+    rank, size = len(result.shape), max(result.size, graph.tensors[node.inputs[0]].size)
+    if rank < 4 or result.shape[0] == 1 or size < _LARGE:
         return set()
-    if node.op in _BROADCASTING:
+    if op.kind == "elementwise":
         shapes = {name: graph.tensors[name].shape for name in node.inputs}
-        rank, batch = len(result.shape), result.shape[0]
-        return {name for name, shape in shapes.items() if (len(shape), *shape[:1]) == (rank, batch)}
-    normalizes = node.op == "nn.batch_norm" and node.attributes["axis"] % len(result.shape) > 0
+        return {n for n, shape in shapes.items() if len(shape) == rank and shape[0] > 1}
+    by_sample = op.window or (op.kind == "normalization" and node.attributes["axis"] % rank > 0)
     first, *others = node.inputs
-    return (
-        {first} if (normalizes or node.op in _OF_FIRST_OPERAND) and first not in others else set()
-    )
+    return {first} if by_sample and first not in others else set()
 
 
 def for_one_sample(graph: Graph, node: Node) -> Graph:
@@ -162,12 +160,8 @@ def for_one_sample(graph: Graph, node: Node) -> Graph:
     return structs.replace(graph, tensors={**graph.tensors, **single})
 
 
-_WORTH_SCHEDULING = 1 << 24
-_OPAQUE = 8
-"""TVM's op pattern for a function that must not be fused, which would undo its schedule."""
-
-
-def schedule_products(module: Any) -> Any:
+def _schedule_products(module: Any) -> Any:
+    """Reorders the loops of large convolutions, which makes them several times faster."""
     for name, function in list(module.functions.items()):
         if name.name_hint.startswith("conv2d") and (scheduled := _schedule_convolution(function)):
             module[name] = scheduled.without_attr("global_symbol").with_attr("op_pattern", _OPAQUE)

@@ -22,6 +22,8 @@ _TABLE_REACH = 12
 
 
 class StressRun:
+    """Runs the stressed layers on drawn inputs, and stores the tensors that hardware needs."""
+
     def __init__(
         self, spec: ReferenceSpec, graph: Graph, machine: CompiledNodes, artifacts: Artifacts
     ) -> None:
@@ -63,7 +65,8 @@ class StressRun:
     def _draw(self, layer: str, name: str) -> NDArray[Any]:
         random = np.random.default_rng(int(hash_fields(self._spec.seed, layer, name), 16))
         tensor = self._graph.tensors[name]
-        if any(self._producers[n].op == "interpolate" for n in self._spec.stressed[layer]):
+        nodes = (self._producers[output] for output in self._spec.stressed[layer])
+        if any(find_op(node.op).reads_tables for node in nodes):
             real = random.uniform(-_TABLE_REACH, _TABLE_REACH, tensor.shape)
         else:
             real = _extremes(tensor, random)
@@ -71,9 +74,12 @@ class StressRun:
 
 
 def _extremes(tensor: Tensor, random: np.random.Generator) -> NDArray[np.float64]:
-    """So large that about a fifth of a layer's sums saturate, and in halves, so that half tie."""
+    """Random values so large that about a fifth of a layer's sums saturate.
+
+    They are multiples of a half, so that half of the sums are ties for rounding.
+    """
     dtype = tensor.number
     reach = (dtype.highest - dtype.lowest) / 2
     raw = random.normal(dtype.lowest + reach, reach, tensor.shape).clip(dtype.lowest, dtype.highest)
     half = 1 << max(dtype.fraction - 1, 0)
-    return np.asarray(raw // half * half * 2.0**-dtype.fraction)
+    return np.asarray(raw // half * half * dtype.step)

@@ -1,7 +1,7 @@
 """Ops that hardware computes as several simpler ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -110,15 +110,30 @@ def _tanh(expansion: Expansion, node: Node) -> str:
 
 def _exp(expansion: Expansion, node: Node) -> str:
     dtype = expansion.dtype
-    saturating = math.log(dtype.highest / 2**dtype.fraction)
+    saturating = math.log(dtype.highest * dtype.step)
     return expansion.tabulate(node.inputs[0], np.exp, -_EXP_RANGE, saturating)
 
 
+def _tabulated(name: str, summary: str, expand: Callable[[Expansion, Node], str]) -> Op:
+    return Op(name, "elementwise", summary, feature="table-function", expand=expand, integers=False)
+
+
 OPS = (
-    Op("nn.softmax", "softmax", defaults={"axis": -1}, shape=_axis_shape, expand=_softmax),
+    Op(
+        "nn.softmax",
+        "normalization",
+        "softmax",
+        feature="softmax",
+        probabilities=True,
+        defaults={"axis": -1},
+        shape=_axis_shape,
+        expand=_softmax,
+    ),
     Op(
         "nn.batch_norm",
+        "normalization",
         "batch normalization for inference, from gamma, beta, mean and variance",
+        feature="batch-norm",
         roles=("data", "scale", "bias", "bias", "variance"),
         defaults={"axis": 1, "epsilon": 1e-5},
         shape=_batch_norm_shape,
@@ -126,15 +141,30 @@ OPS = (
     ),
     Op(
         "nn.lrn",
+        "normalization",
         "local response normalization, as ONNX defines it",
+        feature="lrn",
         defaults={"size": 5, "axis": 1, "bias": 1.0, "alpha": 1e-4, "beta": 0.75},
         shape=_lrn_shape,
         expand=_lrn,
         integers=False,
     ),
-    Op("nn.leakyrelu", "leaky ReLU", defaults={"alpha": 0.01}, expand=_leaky_relu, integers=False),
-    Op("nn.hardswish", "x * clip(x / 6 + 1 / 2, 0, 1)", expand=_hard_swish, integers=False),
-    Op("sigmoid", "logistic function", expand=_sigmoid, integers=False),
-    Op("tanh", "hyperbolic tangent", expand=_tanh, integers=False),
-    Op("exp", "exponential", expand=_exp, integers=False),
+    Op(
+        "nn.leakyrelu",
+        "elementwise",
+        "leaky ReLU",
+        defaults={"alpha": 0.01},
+        expand=_leaky_relu,
+        integers=False,
+    ),
+    Op(
+        "nn.hardswish",
+        "elementwise",
+        "x * clip(x / 6 + 1 / 2, 0, 1)",
+        expand=_hard_swish,
+        integers=False,
+    ),
+    _tabulated("sigmoid", "logistic function", _sigmoid),
+    _tabulated("tanh", "hyperbolic tangent", _tanh),
+    _tabulated("exp", "exponential", _exp),
 )

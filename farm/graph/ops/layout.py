@@ -7,7 +7,7 @@ from math import prod
 
 from farm.graph.graph import Attributes, Shape
 from farm.graph.nests import Nest, apply, shift
-from farm.graph.ops.op import Op, Site, resolve_axes
+from farm.graph.ops.op import SAME_ROLE, Op, Site, resolve_axes
 
 
 def _reshape_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
@@ -96,7 +96,10 @@ def _slice_nest(site: Site) -> Nest:
 OPS = (
     Op(
         "reshape",
+        "layout",
         "the same elements under another shape; one extent may be -1",
+        passed_roles=SAME_ROLE,
+        rearranges=True,
         defaults={"shape": ()},
         shape=_reshape_shape,
         nest=_reshape_nest,
@@ -104,14 +107,20 @@ OPS = (
     ),
     Op(
         "permute_dims",
+        "layout",
         "transposition; no axes reverses them all",
+        feature="transposition",
+        passed_roles=SAME_ROLE,
+        rearranges=True,
         defaults={"axes": ()},
         shape=_permute_shape,
         nest=_permute_nest,
     ),
     Op(
         "concat",
+        "layout",
         "joins tensors along an axis",
+        feature="concatenation",
         variadic=True,
         defaults={"axis": 0},
         shape=_concat_shape,
@@ -119,14 +128,19 @@ OPS = (
     ),
     Op(
         "nn.pad",
+        "layout",
         "padding with a constant; widths are before and after, axis by axis",
+        feature="padding",
         defaults={"pad_width": (), "pad_value": 0.0},
         shape=_pad_shape,
         nest=_pad_nest,
     ),
     Op(
         "strided_slice",
+        "layout",
         "slicing, with Python's rules for bounds and steps",
+        feature="slicing",
+        passed_roles=SAME_ROLE,
         defaults={"axes": (), "begin": (), "end": (), "strides": ()},
         shape=lambda shapes, attributes: tuple(map(len, sliced_ranges(shapes[0], attributes))),
         nest=_slice_nest,

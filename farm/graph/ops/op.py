@@ -1,8 +1,8 @@
 """What an entry of the op table says about an op."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 from farm.graph.dtypes import DType
 from farm.graph.graph import Attributes, Node, Shape, Tensor
@@ -28,10 +28,16 @@ if TYPE_CHECKING:
 Role = Literal["data", "weight", "bias", "scale", "variance", "positive", "divisor", "table"]
 """What an operand is for, which decides the data that is generated for it."""
 
+SAME_ROLE: Mapping[Role, Role] = {role: role for role in get_args(Role)}
+"""For an op whose operand serves whatever purpose its result does."""
+
+Kind = Literal["elementwise", "product", "pooling", "reduction", "normalization", "layout"]
+"""How a result depends on the operands. A normalization works along its `axis` attribute."""
+
 
 @dataclass(frozen=True)
 class Site:
-    """A node of an integer graph, with the types of its tensors."""
+    """A node of an integer graph with the types of its tensors, from which its nest is built."""
 
     node: Node
     operands: Sequence[Tensor]
@@ -112,9 +118,13 @@ def same_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
 
 @dataclass(frozen=True)
 class Op:
-    """An op has a `nest`, or is rewritten by `expand` into ops that do."""
+    """An entry of the op table: all that the farm knows of an op, apart from its translations.
+
+    It has a `nest`, or is rewritten by `expand` into ops that do.
+    """
 
     name: str
+    kind: Kind
     summary: str
     roles: tuple[Role, ...] = ("data",)
     variadic: bool = False
@@ -124,15 +134,49 @@ class Op:
     """Raises ValueError on operands or attributes that do not fit."""
     nest: Callable[[Site], Nest] | None = None
     expand: Callable[[Expansion, Node], str] | None = None
+    terms: Callable[[Sequence[Shape]], int] | None = None
+    """For a product, how many terms each element of the result sums."""
     multiplies: bool = False
     """The exact result has the sum of the operands' fraction bits, not the greatest."""
+    window: bool = False
+    """It slides over each image of a batch, by its `strides`, `padding` and `dilation`."""
+    rearranges: bool = False
+    """The result holds each element of the operand exactly once."""
     view: bool = False
     """The result is the operand's memory under another shape."""
     integers: bool = True
     """Whether the op has a meaning in a model with integer types."""
+    probabilities: bool = False
+    """The result is class probabilities, and the operand their logits."""
+    passed_roles: Mapping[Role, Role] = field(default_factory=dict)
+    """For a role of the result, the one that the operands then take in place of `roles`."""
+    feature: str | None = None
+    """The name under which reports group the failures of models that use it."""
+
+    def __post_init__(self) -> None:
+        if (self.nest is None) == (self.expand is None):
+            raise TypeError(f"op {self.name} needs either a nest or an expansion")
+        if self.kind == "product" and not (self.terms and self.multiplies):
+            raise TypeError(f"op {self.name} is a product, so it needs terms and multiplies")
+
+    @property
+    def reads_tables(self) -> bool:
+        """Whether it looks up tables, which only quantization makes."""
+        return "table" in self.roles
+
+    @property
+    def takes_weights(self) -> bool:
+        """Whether the operands after the first are weights or statistics, whatever their shape."""
+        return self.kind != "elementwise" and len(self.roles) > 1
+
+    @property
+    def broadcast_role(self) -> Role | None:
+        """For an elementwise op of two operands, the role of one that is broadcast."""
+        return self.roles[1] if self.kind == "elementwise" and len(self.roles) == 2 else None
 
 
 def broadcast_shape(shapes: Sequence[Shape], attributes: Attributes | None = None) -> Shape:
+    """The shape that all broadcast to, by NumPy's rules."""
     rank = max(len(shape) for shape in shapes)
     columns = list(zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True))
     if any(len(set(column) - {1}) > 1 for column in columns):
@@ -141,12 +185,13 @@ def broadcast_shape(shapes: Sequence[Shape], attributes: Attributes | None = Non
 
 
 def broadcast_index(shape: Shape, index: Index) -> Index:
+    """The element of an operand of `shape` that belongs to the result's `index`."""
     trailing = zip(shape, index[len(index) - len(shape) :], strict=True)
     return tuple(coordinate if extent > 1 else Affine() for extent, coordinate in trailing)
 
 
 def resolve_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
-    """Turn negative axes into positions."""
+    """The axes as positions from 0. A negative one counts from the end."""
     resolved = tuple(position + rank if position < 0 else position for position in axes)
     if any(not 0 <= position < rank for position in resolved) or len(set(resolved)) < len(axes):
         raise ValueError(f"axes {list(axes)} do not name distinct dimensions out of {rank}")

@@ -1,6 +1,7 @@
 """Ops that compute each element from the same element of their broadcast operands."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from farm.graph.dtypes import FLOAT_MAX
 from farm.graph.graph import Attributes, Shape
@@ -19,14 +20,17 @@ from farm.graph.nests import (
     negate,
     shift,
 )
-from farm.graph.ops.op import Op, Role, Site, broadcast_shape
+from farm.graph.ops.op import SAME_ROLE, Op, Role, Site, broadcast_shape
+
+_KEEPS_POSITIVE: dict[Role, Role] = {"variance": "variance", "positive": "positive"}
 
 
-def _binary(operator: Operator, summary: str, second: Role) -> Op:
+def _binary(operator: Operator, summary: str, second: Role, **facts: Any) -> Op:
     def nest(site: Site) -> Nest:
         return site.nest(apply(operator, site.aligned(0), site.aligned(1)), site.finest)
 
-    return Op(operator, summary, roles=("data", second), shape=broadcast_shape, nest=nest)
+    roles: tuple[Role, Role] = ("data", second)
+    return Op(operator, "elementwise", summary, roles, shape=broadcast_shape, nest=nest, **facts)
 
 
 def _unary(function: Callable[[Expression], Expression]) -> Callable[[Site], Nest]:
@@ -88,13 +92,15 @@ def _interpolate_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape
 
 
 OPS = (
-    _binary("add", "sum, with broadcasting", "bias"),
+    _binary("add", "sum, with broadcasting", "bias", passed_roles=_KEEPS_POSITIVE),
     _binary("subtract", "difference, with broadcasting", "bias"),
     _binary("maximum", "the greater of two, with broadcasting", "data"),
     _binary("minimum", "the lesser of two, with broadcasting", "data"),
     Op(
         "multiply",
+        "elementwise",
         "product, with broadcasting",
+        passed_roles=_KEEPS_POSITIVE,
         roles=("data", "scale"),
         shape=broadcast_shape,
         nest=_multiply_nest,
@@ -102,18 +108,35 @@ OPS = (
     ),
     Op(
         "divide",
+        "elementwise",
         "quotient, with broadcasting",
+        feature="division",
         roles=("data", "divisor"),
         shape=broadcast_shape,
         nest=_divide_nest,
     ),
-    Op("negative", "change of sign", nest=_unary(negate)),
-    Op("abs", "magnitude", nest=_unary(magnitude)),
-    Op("astype", "conversion to the result's element type", nest=_unary(lambda value: value)),
-    Op("sqrt", "square root", roles=("positive",), nest=_sqrt_nest),
-    Op("nn.relu", "rectifier", nest=lambda site: _bounded(site, 0, FLOAT_MAX)),
+    Op("negative", "elementwise", "change of sign", passed_roles=SAME_ROLE, nest=_unary(negate)),
+    Op("abs", "elementwise", "magnitude", nest=_unary(magnitude)),
+    Op(
+        "astype",
+        "elementwise",
+        "conversion to the result's element type",
+        passed_roles=SAME_ROLE,
+        nest=_unary(lambda value: value),
+    ),
+    Op(
+        "sqrt",
+        "elementwise",
+        "square root",
+        feature="square-root",
+        passed_roles={"divisor": "variance"},
+        roles=("positive",),
+        nest=_sqrt_nest,
+    ),
+    Op("nn.relu", "elementwise", "rectifier", nest=lambda site: _bounded(site, 0, FLOAT_MAX)),
     Op(
         "clip",
+        "elementwise",
         "limits values to a range",
         defaults={"min": -FLOAT_MAX, "max": FLOAT_MAX},
         shape=_clip_shape,
@@ -121,7 +144,9 @@ OPS = (
     ),
     Op(
         "interpolate",
+        "elementwise",
         "piecewise linear table; quantization makes it, and models cannot use it",
+        feature="table-function",
         roles=("data", "table", "table"),
         defaults={"low": 0, "high": 0, "step_bits": 0},
         shape=_interpolate_shape,

@@ -49,7 +49,10 @@ def _matmul_nest(site: Site) -> Nest:
 OPS = (
     Op(
         "linear",
+        "product",
         "dense layer with [units, features] weights",
+        feature="matrix-product",
+        terms=lambda shapes: shapes[0][-1],
         roles=("data", "weight"),
         shape=_linear_shape,
         nest=_linear_nest,
@@ -57,7 +60,10 @@ OPS = (
     ),
     Op(
         "matmul",
+        "product",
         "matrix product, batched and broadcast as in NumPy",
+        feature="matrix-product",
+        terms=lambda shapes: shapes[0][-1],
         roles=("data", "weight"),
         shape=_matmul_shape,
         nest=_matmul_nest,

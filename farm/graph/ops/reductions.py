@@ -1,6 +1,6 @@
 """Reductions over whole axes. An empty `axis` means all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 
 from farm.graph.graph import Attributes, Shape
@@ -51,8 +51,14 @@ def _mean_nest(site: Site) -> Nest:
     )
 
 
+def _reduction(name: str, summary: str, nest: Callable[[Site], Nest]) -> Op:
+    return Op(
+        name, "reduction", summary, feature="reduction", defaults=_DEFAULTS, shape=_shape, nest=nest
+    )
+
+
 OPS = (
-    Op("sum", "sum over axes", defaults=_DEFAULTS, shape=_shape, nest=_sum_nest),
-    Op("max", "maximum over axes", defaults=_DEFAULTS, shape=_shape, nest=_max_nest),
-    Op("mean", "mean over axes", defaults=_DEFAULTS, shape=_shape, nest=_mean_nest),
+    _reduction("sum", "sum over axes", _sum_nest),
+    _reduction("max", "maximum over axes", _max_nest),
+    _reduction("mean", "mean over axes", _mean_nest),
 )

@@ -1,6 +1,7 @@
 """Ops that slide a window over NCHW images. Padding is top, left, bottom, right."""
 
 from collections.abc import Sequence
+from math import prod
 
 from farm.graph.graph import Attributes, Node, Shape
 from farm.graph.nests import Affine, Inside, Nest, Reduce, apply, axis, divide, shift
@@ -121,7 +122,11 @@ def _expand_adaptive(expansion: Expansion, node: Node) -> str:
 OPS = (
     Op(
         "nn.conv2d",
+        "product",
         "convolution with OIHW weights",
+        feature="convolution",
+        window=True,
+        terms=lambda shapes: prod(shapes[1][1:]),
         roles=("data", "weight"),
         defaults={**_SLIDING, "groups": 1},
         shape=_conv_shape,
@@ -130,21 +135,29 @@ OPS = (
     ),
     Op(
         "nn.max_pool2d",
+        "pooling",
         "maximum pooling",
+        feature="max-pooling",
+        window=True,
         defaults=_POOLING,
         shape=_pool_shape,
         nest=_max_pool_nest,
     ),
     Op(
         "nn.avg_pool2d",
+        "pooling",
         "average pooling",
+        feature="average-pooling",
+        window=True,
         defaults={**_POOLING, "count_include_pad": False},
         shape=_pool_shape,
         nest=_avg_pool_nest,
     ),
     Op(
         "nn.adaptive_avg_pool2d",
+        "pooling",
         "average pooling to a size that divides the image; global by default",
+        feature="average-pooling",
         defaults={"output_size": (1, 1)},
         shape=_adaptive_shape,
         expand=_expand_adaptive,
