@@ -81,7 +81,8 @@ def explain_run(failed: LocalRun, settings: Collection[str], oracle: TvmProcess)
     result = failed.result
     # In a whole network, the telling message may be another layer's than the first that fails.
     message = "\n".join([result.message, *(layer.message for layer in result.layers)])
-    for fault in _candidates(failed.plan.compiler.version, settings, result.verdict, message):
+    # Only a real release has its version for a name.
+    for fault in _candidates(failed.plan.compiler.name, settings, result.verdict, message):
         if fault.mend is None or _is_sole_cause(fault, fault.mend, failed, oracle):
             return fault.name
     return None

@@ -106,13 +106,13 @@ class Cells:
     def _submit(self, cell: Cell) -> None:
         request = self._job.request(cell, self._claim.moment)
         try:
-            compiler, commit = None, ""
+            compiler = None
             if cell.branch:
                 build = self._build(cell.branch, self._seconds_left())
                 if isinstance(build.outcome, FarmError):
                     self._store_failure(cell, build.outcome)
                     return
-                compiler, commit = build.outcome, build.commit
+                compiler = build.outcome
                 request = replace(request, calyx=compiler.path)
             self._claim.renew()
             backstop = self._seconds_left() + _BACKSTOP_SECONDS
@@ -122,7 +122,6 @@ class Cells:
                 priority=self._job.priority,
                 time_limit=seconds if seconds < math.inf else None,
                 compiler=compiler,
-                commit=commit,
                 job=JobCell(self._job.name, self._claim.id, cell.label),
             )
         except (CancelledError, DatabaseError):

@@ -30,6 +30,7 @@ from farm.store import (
     Run,
     RunState,
     add_run,
+    compiler_columns,
     find_run,
     finish_run,
     get_run,
@@ -89,7 +90,6 @@ class Session:
         priority: int = INTERACTIVE,
         time_limit: float | None = None,
         compiler: Compiler | None = None,
-        commit: str = "",
         job: JobCell | None = None,
         check: Callable[[Plan], None] | None = None,
     ) -> str:
@@ -113,9 +113,7 @@ class Session:
                     "queue": queue,
                     "priority": priority,
                     "time_limit": time_limit,
-                    "compiler": plan.compiler.digest,
-                    "compiler_version": plan.compiler.version,
-                    "compiler_commit": commit,
+                    **compiler_columns(plan.compiler),
                     "compiler_bundle": pack_compiler(plan.compiler, artifacts) if travels else None,
                 }
                 self._unfinished.add(run_id := str(columns["id"]))

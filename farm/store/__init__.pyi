@@ -68,6 +68,7 @@ from .runs import Run as Run
 from .runs import RunKind as RunKind
 from .runs import RunState as RunState
 from .runs import add_run as add_run
+from .runs import compiler_columns as compiler_columns
 from .runs import find_run as find_run
 from .runs import finish_run as finish_run
 from .runs import finished_result as finished_result

@@ -1,53 +1,176 @@
-"""The accepted cycle counts."""
+"""The accepted cycle counts: which of them a run is held to, and which it may set.
 
+A baseline has an owner. Most are shared, and only the pinned release or a job sets those unasked.
+In a job with several compilers, each but the pinned release owns its baselines. Other compilers,
+run by hand, set provisional ones, which hold only such runs, and only where there is no other.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+
+import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
-from farm.store.database import Now, upsert
+from farm.store.database import Connection, Now, upsert
 from farm.store.runs import IS_CHECK, Run, RunKind
-from farm.store.schema import baselines, layers, runs
-from farm.verdict import RunResult, Verdict, apply_baselines, measured_layers
+from farm.store.schema import BASELINE_OF_LAYER, baselines, job_runs, layers, runs
+from farm.toolchain import CONTENT_DIGITS, PINNED_VERSION
+from farm.verdict import LayerResult, RunResult, Verdict, apply_baselines, measured_layers
+
+SHARED = ""
+PROVISIONAL = "provisional"
 
 _RUNS_SEARCHED = 200
+_COMPILER_OPTION = re.compile(r" --calyx (?:'[^']*'|\S)+")
 
 
-def judge_cycles(connection: sa.Connection, run: Run, result: RunResult) -> RunResult:
-    """Compare a run with the baselines. A pass with default flags sets those that are missing."""
-    if run.kind is not RunKind.CHECK:
+def judge_cycles(connection: Connection, run: Run, result: RunResult) -> RunResult:
+    """Compare a check with its baselines. A pass with default flags sets those that are missing."""
+    measured = measured_layers(result)
+    if run.kind is not RunKind.CHECK or not measured:
         return result
-    accepted = accepted_cycles(connection, result)
-    unknown = any(layer.baseline_key not in accepted for layer in measured_layers(result))
-    result = apply_baselines(result, accepted, _former_cycles(connection, run) if unknown else {})
-    if unknown and result.verdict is Verdict.PASS and not run.compiler_flags:
-        insert = upsert(connection, baselines).values(accepted=Now())
-        connection.execute(insert.on_conflict_do_nothing(), _rows(result))
+    keys = {layer.baseline_key or "" for layer in measured}
+    owners = _owners(connection, run, keys)
+    stored = _cycles(connection, {key + owner for key in keys for owner in owners})
+    owner_of = {key: next((o for o in owners if key + o in stored), owners[-1]) for key in keys}
+    accepted = {key: stored[key + o] for key, o in owner_of.items() if key + o in stored}
+    missing = keys - accepted.keys()
+    owned = [
+        replace(layer, baseline_owner=owner_of.get(layer.baseline_key or "", owners[-1]))
+        for layer in result.layers
+    ]
+    former = _former_cycles(connection, run, owners) if missing else {}
+    result = apply_baselines(replace(result, layers=tuple(owned)), accepted, former)
+    if missing and result.verdict is Verdict.PASS and not run.compiler_flags:
+        rows = {(x.baseline_key or "") + x.baseline_owner: x for x in measured_layers(result)}
+        _write(connection, [_row(key, x, run.id) for key, x in rows.items()], overwrite=False)
+    if notice := _missing_notice(run, result):
+        return replace(result, notices=(*result.notices, notice))
     return result
 
 
-def accepted_cycles(connection: sa.Connection, result: RunResult) -> dict[str, int]:
-    """The present baselines of a run's layers, by key."""
-    keys = {layer.baseline_key for layer in measured_layers(result)}
-    query = sa.select(baselines.c.key, baselines.c.cycles).where(baselines.c.key.in_(keys))
-    return {key: cycles for key, cycles in connection.execute(query)}  # noqa: C416
+def accepted_key(layer: LayerResult) -> str:
+    """The baseline that accepting a layer moves. Acceptance makes a provisional one shared."""
+    owner = SHARED if layer.baseline_owner == PROVISIONAL else layer.baseline_owner
+    return (layer.baseline_key or "") + owner
 
 
-def accept_baselines(connection: sa.Connection, result: RunResult) -> None:
+def accepted_cycles(connection: Connection, result: RunResult) -> dict[str, int]:
+    """The present figures of the baselines that accepting a run would move, by `accepted_key`."""
+    return _cycles(connection, set(map(accepted_key, measured_layers(result))))
+
+
+def accept_baselines(connection: Connection, result: RunResult) -> None:
     """Make the cycles of a run's measured layers the baselines, whether they are more or fewer."""
-    if rows := _rows(result):
-        insert = upsert(connection, baselines).values(accepted=Now())
-        moved = {name: insert.excluded[name] for name in ("cycles", "run", "layer", "accepted")}
-        connection.execute(insert.on_conflict_do_update(index_elements=["key"], set_=moved), rows)
+    rows = {accepted_key(layer): layer for layer in measured_layers(result)}
+    _write(connection, [_row(key, x, result.run) for key, x in rows.items()], overwrite=True)
+    superseded = [key + PROVISIONAL for key in rows]
+    connection.execute(baselines.delete().where(baselines.c.key.in_(superseded)))
 
 
-def _rows(result: RunResult) -> list[dict[str, object]]:
-    """Sorted by key, so that two transactions cannot deadlock."""
-    by_key = {layer.baseline_key or "": layer for layer in measured_layers(result)}
-    return [
-        {"key": key, "cycles": layer.cycles, "run": result.run, "layer": layer.name}
-        for key, layer in sorted(by_key.items())
-    ]
+def _owners(connection: Connection, run: Run, keys: Collection[str]) -> list[str]:
+    """Whose baselines hold a run, the first choice first. The last is the one that it may set."""
+    pinned = run.compiler_release == PINNED_VERSION
+    if run.job is None:
+        return [SHARED] if pinned else [*_job_of_compiler(connection, run), SHARED, PROVISIONAL]
+    own = _cell_owner(run.job, run.cell)
+    if not _has_several_compilers(connection, run):
+        return [SHARED] if pinned else [own, SHARED]
+    _take_out_of_shared(connection, run.job, keys)
+    if pinned:
+        return [SHARED]
+    _carry_over(connection, run, keys, own)
+    return [own]
 
 
-def _former_cycles(connection: sa.Connection, run: Run) -> dict[str, int]:
+def _cell_owner(job: str, cell: str | None) -> str:
+    """Such as `nightly --calyx main`. A cell's label has the compiler as the job file names it."""
+    option = _COMPILER_OPTION.search(cell or "")
+    return job + (option[0] if option else f" --calyx {PINNED_VERSION}")
+
+
+def _has_several_compilers(connection: Connection, run: Run) -> bool:
+    """By the job as it was defined, since the other cells may not be submitted yet."""
+    job = connection.scalar(sa.select(job_runs.c.definition).where(job_runs.c.id == run.job_run))
+    cells = msgspec.json.decode(job or "{}").get("cells", ())
+    return len({_cell_owner("", cell["label"]) for cell in cells}) > 1
+
+
+def _job_of_compiler(connection: Connection, run: Run) -> list[str]:
+    """The owner that this compiler is in a job, if any, so that a cell's rerun agrees."""
+    query = (
+        sa.select(layers.c.baseline_owner)
+        .join_from(runs, layers, layers.c.run == runs.c.id)
+        .where(runs.c.model == run.model, runs.c.cell.is_not(None))
+        .where(runs.c.compiler.startswith(run.compiler[:CONTENT_DIGITS]))
+    )
+    return list(connection.scalars(query.order_by(runs.c.number.desc()).limit(1)))
+
+
+def _take_out_of_shared(connection: Connection, job: str, keys: Collection[str]) -> None:
+    """Give a job's other compilers the shared baselines that they set while they owned none."""
+    query = (
+        sa.select(baselines, runs.c.cell)
+        .join_from(baselines, runs, runs.c.id == baselines.c.run)
+        .where(baselines.c.key.in_(keys), runs.c.job == job)
+        .where(runs.c.compiler_release != PINNED_VERSION)
+    )
+    if rows := [dict(row) for row in connection.execute(query).mappings()]:
+        # By run too, since another cell may have just put the release's figure in its place.
+        taken = sa.tuple_(baselines.c.key, baselines.c.run).in_(
+            [(r["key"], r["run"]) for r in rows]
+        )
+        connection.execute(baselines.delete().where(taken))
+        for row in rows:
+            row["key"] += _cell_owner(job, row.pop("cell"))
+            del row["accepted"]
+        _write(connection, rows, overwrite=True)
+
+
+def _carry_over(connection: Connection, run: Run, keys: Collection[str], owner: str) -> None:
+    """Start a cell's own baselines at the shared ones with which it last passed."""
+    last_pass = sa.select(runs.c.id).where(
+        runs.c.job == run.job, runs.c.cell == run.cell, runs.c.verdict == Verdict.PASS
+    )
+    query = sa.select(
+        (layers.c.baseline_key + owner).label("key"),
+        sa.func.coalesce(layers.c.baseline_cycles, layers.c.cycles).label("cycles"),
+        layers.c.run,
+        layers.c.name.label("layer"),
+    ).where(
+        layers.c.run == last_pass.order_by(runs.c.number.desc()).limit(1).scalar_subquery(),
+        layers.c.baseline_key.in_(keys),
+        layers.c.baseline_owner == SHARED,
+    )
+    if not run.compiler_flags:
+        _write(connection, list(map(dict, connection.execute(query).mappings())), overwrite=False)
+
+
+def _missing_notice(run: Run, result: RunResult) -> str | None:
+    """Tells a run that it has no baseline and sets none, and why."""
+    measured = measured_layers(result)
+    provisional = any(layer.baseline_owner == PROVISIONAL for layer in measured)
+    accept = f"`farm baseline accept {run.id}` makes its cycles the baseline"
+    if all(layer.baseline_cycles is not None for layer in measured):
+        if not provisional:
+            return None
+        reason = "it was held instead to the first pass of another compiler than the pinned release"
+    elif run.compiler_flags:
+        reason = "a run with --calyx-flags sets none"
+    elif result.verdict is not Verdict.PASS:
+        return "this run has no baseline for its cycles, and sets none, since it did not pass"
+    elif provisional:
+        reason = (
+            "it sets none, since its compiler is not the pinned release; "
+            "until there is one, later runs of other compilers are held to this run"
+        )
+    else:
+        return None
+    return f"this run has no baseline for its cycles, and {reason}; {accept}"
+
+
+def _former_cycles(connection: Connection, run: Run, owners: Sequence[str]) -> dict[str, int]:
     """For each layer name, the baseline of the newest run of the same series that has one."""
     recent = (
         sa.select(runs.c.id, runs.c.number)
@@ -59,7 +182,27 @@ def _former_cycles(connection: sa.Connection, run: Run) -> dict[str, int]:
     query = (
         sa.select(layers.c.name, baselines.c.cycles)
         .join_from(recent, layers, layers.c.run == recent.c.id)
-        .join(baselines, baselines.c.key == layers.c.baseline_key)
+        .join(baselines, BASELINE_OF_LAYER)
+        .where(layers.c.baseline_owner.in_(owners))
         .order_by(recent.c.number)
     )
     return {row.name: row.cycles for row in connection.execute(query)}
+
+
+def _cycles(connection: Connection, keys: Collection[str]) -> dict[str, int]:
+    query = sa.select(baselines.c.key, baselines.c.cycles).where(baselines.c.key.in_(keys))
+    return {row.key: row.cycles for row in connection.execute(query)}
+
+
+def _row(key: str, layer: LayerResult, run_id: str) -> dict[str, object]:
+    return {"key": key, "cycles": layer.cycles, "run": run_id, "layer": layer.name}
+
+
+def _write(connection: Connection, rows: list[dict[str, object]], *, overwrite: bool) -> None:
+    insert = upsert(connection, baselines).values(accepted=Now())
+    moved = {name: insert.excluded[name] for name in ("cycles", "run", "layer", "accepted")}
+    update = insert.on_conflict_do_update(index_elements=["key"], set_=moved)
+    if rows:
+        # In the order of their keys, so that two transactions cannot deadlock.
+        ordered = sorted(rows, key=lambda row: str(row["key"]))
+        connection.execute(update if overwrite else insert.on_conflict_do_nothing(), ordered)

@@ -12,8 +12,10 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from farm.store.areas import load_areas
+from farm.store.baselines import PROVISIONAL
 from farm.store.runs import IS_CHECK, LIVE, Run, select_runs
-from farm.store.schema import baselines, layers, runs
+from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs
+from farm.toolchain import CONTENT_DIGITS
 from farm.verdict import EXACT, Area, AreaReport, Verdict
 
 _SHOWN_FOR_EACH_RUN = ("--seed", "--calyx", "--calyx-flags", "--runtime", "--tolerance")
@@ -34,6 +36,7 @@ class Point(Struct, frozen=True, kw_only=True):
     seed: int
     job: str | None
     compiler: str
+    compiler_name: str
     compiler_version: str
     compiler_commit: str
     compiler_flags: str
@@ -72,6 +75,8 @@ class Baseline(Struct, frozen=True, kw_only=True):
     accepted: float
     last_cycles: int
     last_run: str
+    owner: str
+    """The job and compiler whose own baseline it is. Empty for a shared one."""
 
 
 def _of_model(name: str) -> sa.ColumnElement[bool]:
@@ -179,8 +184,8 @@ def compiler_changes(chosen: Sequence[Run]) -> list[int]:
     """The places at which the compiler or its flags differ from the last that were known."""
     changes, last = [], None
     for at, run in enumerate(chosen):
-        # A compiler that is a script has a new hash each time, so its commit says more.
-        if compiler := run.compiler_commit or run.compiler:
+        # The rest of a wrapper's digest is new each time.
+        if compiler := run.compiler_commit + run.compiler[:CONTENT_DIGITS]:
             if last not in (None, (compiler, run.compiler_flags)):
                 changes.append(at)
             last = compiler, run.compiler_flags
@@ -192,14 +197,17 @@ def list_baselines(connection: sa.Connection, model: str | None = None) -> list[
     newest = (
         sa.select(sa.func.max(runs.c.number).label("number"), layers.c.name)
         .join_from(runs, layers, layers.c.run == runs.c.id)
-        .join(baselines, baselines.c.key == layers.c.baseline_key)
+        .join(baselines, BASELINE_OF_LAYER)
         .where(IS_CHECK, layers.c.verdict.in_(EXACT), *([_of_model(model)] if model else []))
-        .group_by(runs.c.series, layers.c.name)
+        .where(layers.c.baseline_owner != PROVISIONAL)
+        .group_by(runs.c.series, layers.c.name, layers.c.baseline_owner)
         .subquery()
     )
     query = (
         sa.select(
-            *(baselines.c[name] for name in ("key", "cycles", "run", "accepted")),
+            *(baselines.c[name] for name in ("cycles", "run", "accepted")),
+            layers.c.baseline_key.label("key"),
+            layers.c.baseline_owner.label("owner"),
             runs.c.model,
             runs.c.command,
             runs.c.id.label("last_run"),
@@ -208,14 +216,14 @@ def list_baselines(connection: sa.Connection, model: str | None = None) -> list[
         )
         .join_from(newest, runs, runs.c.number == newest.c.number)
         .join(layers, (layers.c.run == runs.c.id) & (layers.c.name == newest.c.name))
-        .join(baselines, baselines.c.key == layers.c.baseline_key)
+        .join(baselines, BASELINE_OF_LAYER)
         .order_by(runs.c.model, runs.c.series, layers.c.position)
     )
     found = [
         Baseline(label=series_label(row.pop("command")), **row)
         for row in map(dict, connection.execute(query).mappings())
     ]
-    return sorted(found, key=lambda baseline: baseline.label)
+    return sorted(found, key=lambda baseline: (baseline.label, baseline.owner))
 
 
 def baseline_totals(connection: sa.Connection, ids: Sequence[str]) -> dict[str, int]:
@@ -256,6 +264,7 @@ def _points(connection: sa.Connection, chosen: list[Run], layer: str | None) -> 
             seed=int(run.seed),
             job=run.job,
             compiler=run.compiler,
+            compiler_name=run.compiler_name,
             compiler_version=run.compiler_version,
             compiler_commit=run.compiler_commit,
             compiler_flags=run.compiler_flags,

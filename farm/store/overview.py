@@ -11,7 +11,7 @@ from farm.store.board_health import BoardHealth, select_board_health
 from farm.store.database import Now
 from farm.store.job_runs import JobRun, StepResult, job_times, list_job_runs
 from farm.store.runs import IS_CHECK, LIVE, Run, select_runs
-from farm.store.schema import baselines, layers, runs, tasks
+from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs, tasks
 from farm.store.tasks import OPEN, TaskState
 from farm.store.workers import WorkerRecord, list_workers
 from farm.verdict import Area, Verdict
@@ -129,7 +129,7 @@ def measure_drift(connection: sa.Connection, run_ids: Collection[str]) -> dict[s
             sa.func.count().filter(baselines.c.cycles.is_(None)),
             sa.func.sum(baselines.c.cycles),
         )
-        .outerjoin_from(layers, baselines, baselines.c.key == layers.c.baseline_key)
+        .outerjoin_from(layers, baselines, BASELINE_OF_LAYER)
         .where(layers.c.run.in_(run_ids), layers.c.cycles > 0)
         .group_by(layers.c.run)
     )

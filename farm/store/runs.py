@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from farm.errors import InputError
 from farm.store.database import Now
 from farm.store.schema import layers, results, runs
+from farm.toolchain import Compiler, compiler_name
 from farm.verdict import LayerResult, RunResult, Verdict, signature_of
 
 
@@ -79,9 +80,23 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     build_seconds: float
     simulation_seconds: float
 
+    @property
+    def compiler_name(self) -> str:
+        return compiler_name(self.compiler_release, self.compiler_commit, self.compiler)
+
 
 def new_id() -> str:
     return secrets.token_hex(6)
+
+
+def compiler_columns(compiler: Compiler) -> dict[str, str]:
+    """What `add_run` takes to record a run's compiler."""
+    return {
+        "compiler": compiler.digest,
+        "compiler_version": compiler.name,
+        "compiler_commit": compiler.commit,
+        "compiler_release": compiler.version if compiler.is_release(compiler.version) else "",
+    }
 
 
 def add_run(connection: sa.Connection, **columns: Any) -> str:

@@ -145,6 +145,9 @@ baselines = sa.Table(
     _required("accepted", sa.Double),
 )
 
+BASELINE_OF_LAYER = baselines.c.key == layers.c.baseline_key + layers.c.baseline_owner
+"""Joins a layer to its present baseline, whose key is the layer's own followed by the owner."""
+
 tasks = sa.Table(
     "tasks",
     metadata,

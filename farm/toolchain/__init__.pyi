@@ -1,4 +1,6 @@
+from .calyx import CONTENT_DIGITS as CONTENT_DIGITS
 from .calyx import Compiler as Compiler
+from .calyx import compiler_name as compiler_name
 from .calyx import resolve_compiler as resolve_compiler
 from .calyx import run_calyx as run_calyx
 from .cancellation import Budget as Budget
@@ -20,6 +22,7 @@ from .limits import BoundedLog as BoundedLog
 from .native import NativeRuntime as NativeRuntime
 from .plain_paths import plain_path as plain_path
 from .processes import run_process as run_process
+from .releases import PINNED_VERSION as PINNED_VERSION
 from .releases import release_folder as release_folder
 from .revisions import BUILD_SECONDS as BUILD_SECONDS
 from .revisions import Repository as Repository

@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 import secrets
+import shutil
 import signal
 import tempfile
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ import msgspec
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields, hash_file
 from farm.resources import expand_home
-from farm.toolchain.install import read_receipt
+from farm.toolchain.install import last_line, read_receipt
 from farm.toolchain.processes import run_process
 from farm.toolchain.releases import PINNED_VERSION, ensure_release, release_folder
 from farm.toolchain.runtime import Command, Runtime
@@ -23,34 +24,64 @@ BINARY_PLACES = ("target/release/calyx", "target/debug/calyx", "bin/calyx")
 """Where a build leaves the compiler in a checkout."""
 
 _VERSION = re.compile(r"v?(\d+\.\d+\.\d+(?:-[\w.]+)?)", re.ASCII)
-_CONTENT_DIGITS = 24
+CONTENT_DIGITS = 24
 """The part of a digest that is a content hash even for a wrapper."""
 
 
 class Compiler(msgspec.Struct, frozen=True):
+    """A Calyx binary with its library. Plans store it, so a new field needs a default."""
+
     path: str
     library: str
     """The folder that holds `primitives`, as Calyx's `-l` takes it."""
     version: str
+    """What it says of itself. Calyx's main branch says 0.7.1 too; see `is_release` and `name`."""
     digest: str
     """A hash of the binary and the library. A wrapper's is new each time that it is resolved."""
     bundle: str | None = None
     """The artifact that carries the binary and the library to other hosts."""
+    commit: str = ""
+    """That of its checkout or its branch, if it has one."""
+    release: str = ""
+    """The release whose content it had, on the host that resolved it."""
+
+    def is_release(self, version: str = PINNED_VERSION) -> bool:
+        """Whether its binary and library are that release's. A wrapper around one is not."""
+        if self.release or self.version != version:
+            return self.release == version
+        return self.digest == _release_digest(version)
+
+    @property
+    def name(self) -> str:
+        """What reports call it."""
+        release = self.version if self.is_release(self.version) else ""
+        return compiler_name(release, self.commit, self.digest)
+
+
+def compiler_name(release: str, commit: str, digest: str) -> str:
+    """`0.7.1` for a release, and else as `commit 5bba923d2, build 1f0c9a2e`.
+
+    The digest is shown beside a commit, since a checkout may have been edited or not rebuilt.
+    """
+    parts = (commit and f"commit {commit[:9]}", digest and f"build {digest[:8]}")
+    return release or ", ".join(filter(None, parts))
 
 
 def resolve_compiler(spec: str | None = None) -> Compiler:
     """The pinned compiler, a release by its version, or a binary or a checkout by its path."""
-    if release := _VERSION.fullmatch(PINNED_VERSION if spec is None else spec):
-        folder = ensure_release(release[1])
-        binary = folder / "bin/calyx"
-        return Compiler(str(binary), str(folder), release[1], _content_digest(binary, folder))
-    binary = _find_binary(spec or "")
-    library = _find_library(binary) or ensure_release(PINNED_VERSION)
+    if asked := _VERSION.fullmatch(PINNED_VERSION if spec is None else spec):
+        library = ensure_release(version := asked[1])
+        binary, commit = library / "bin/calyx", ""
+    else:
+        binary = _find_binary(spec or "")
+        library = _find_library(binary) or ensure_release(PINNED_VERSION)
+        version, commit = _ask_version(binary), _checkout_commit(library)
     digest = _content_digest(binary, library)
-    if _is_wrapper(binary):
+    if not asked and _is_wrapper(binary):
         # No hash can cover all that a wrapper runs and reads, so its output is never reused.
-        digest = digest[:_CONTENT_DIGITS] + secrets.token_hex(8)
-    return Compiler(str(binary), str(library), _ask_version(binary), digest)
+        digest = digest[:CONTENT_DIGITS] + secrets.token_hex(8)
+    release = version if digest == _release_digest(version) else ""
+    return Compiler(str(binary), str(library), version, digest, commit=commit, release=release)
 
 
 def run_calyx(
@@ -75,7 +106,7 @@ def run_calyx(
     )
     _check_unchanged(compiler)
     try:
-        outcome = runtime.run(command) if _is_release(compiler) else run_process(command)
+        outcome = runtime.run(command) if _is_installed(compiler) else run_process(command)
         text = output.read_text(errors="replace")
     finally:
         output.unlink(missing_ok=True)
@@ -98,7 +129,24 @@ def is_machine_code(binary: Path) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
-def _is_release(compiler: Compiler) -> bool:
+def _release_digest(version: str) -> str | None:
+    """None unless this host has the release, with the binary that was built for it."""
+    folder = release_folder(version)
+    binary, receipt = folder / "bin/calyx", read_receipt(folder)
+    intact = receipt and binary.is_file() and hash_file(binary) == receipt.identity
+    return _content_digest(binary, folder) if intact else None
+
+
+def _checkout_commit(library: Path) -> str:
+    """Empty unless `library` is the top of a checkout that git can read."""
+    if not (library / ".git").exists() or not shutil.which("git"):
+        return ""
+    argv = ["git", "--git-dir=.git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    outcome = run_process(Command(argv, library, seconds=60))
+    return last_line(outcome.log) if outcome.exit_code == 0 else ""
+
+
+def _is_installed(compiler: Compiler) -> bool:
     folder = release_folder(compiler.version)
     return Path(compiler.path) == folder / "bin/calyx" and read_receipt(folder) is not None
 
@@ -150,7 +198,7 @@ def _content_digest(binary: Path, library: Path) -> str:
 def _check_unchanged(compiler: Compiler) -> None:
     """Otherwise, a rebuild during a run would file its Verilog under the old digest."""
     digest = _content_digest(Path(compiler.path), Path(compiler.library))
-    if digest[:_CONTENT_DIGITS] != compiler.digest[:_CONTENT_DIGITS]:
+    if digest[:CONTENT_DIGITS] != compiler.digest[:CONTENT_DIGITS]:
         raise InfrastructureError(
             f"the Calyx compiler {compiler.path} or its library changed during the run; "
             "submit again"

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields
 from farm.resources import expand_home
@@ -84,7 +86,7 @@ class Repository:
                 self._forget_old_builds()
                 receipt.write_text(self._build(folder, commit, command, binary, seconds))
             os.utime(folder)
-            return resolve_compiler(str(folder / receipt.read_text()))
+            return replace(resolve_compiler(str(folder / receipt.read_text())), commit=commit)
 
     def _build(
         self, folder: Path, commit: str, command: str, binary: str | None, seconds: float

@@ -63,6 +63,8 @@ class LayerResult(Struct, frozen=True, kw_only=True):
     baseline_key: str | None = None
     """What cycles depend on, apart from the compiler. None where they are not tracked."""
     baseline_cycles: int | None = None
+    baseline_owner: str = ""
+    """Empty for the shared baseline, else `provisional`, or a job with one of its compilers."""
 
 
 class Guess(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import msgspec
 
 from farm.store import add_run, finish_run, get_run, judge_cycles
+from farm.toolchain import PINNED_VERSION
 from farm.verdict import LayerResult, RunResult, Verdict, worst
 
 
@@ -19,6 +20,7 @@ def queued_run(connection, model="mlp", **columns):
         "schedule": "pipelined",
         "seed": "0",
         "series": model,
+        "compiler_release": PINNED_VERSION,
     }
     return add_run(connection, model=model, **defaults | columns)
 

@@ -1,8 +1,10 @@
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.toolchain import resolve_compiler, run_calyx
@@ -35,6 +37,34 @@ def verilog(runtime, compiler, tmp_path, source=COUNTER):
 def test_the_pinned_release_has_one_identity(compiler):
     assert compiler.version == "0.7.1"
     assert compiler == resolve_compiler("0.7.1") == resolve_compiler(compiler.path)
+
+
+def test_a_release_is_known_by_its_content_and_not_by_what_it_says(compiler, checkout, tmp_path):
+    assert (compiler.name, resolve_compiler(str(checkout)).name) == ("0.7.1", "0.7.1")
+    assert not compiler.is_release("0.7.0")
+    append(checkout / "target/release/calyx", "\n")
+    wrapper = script(tmp_path / "wrapper", f'exec {shlex.quote(compiler.path)} "$@"')
+    for other in map(resolve_compiler, (str(checkout), str(wrapper))):
+        assert (other.version, other.is_release()) == ("0.7.1", False)
+        assert other.name == f"build {other.digest[:8]}"
+
+
+def test_a_stored_release_is_known_on_a_host_without_it(compiler, tmp_path, monkeypatch):
+    stored_by_an_old_farm = structs.replace(compiler, release="")
+    assert stored_by_an_old_farm.is_release()
+    monkeypatch.setenv("FARM_TOOLS", str(tmp_path))
+    assert structs.replace(compiler, path=str(tmp_path / "unpacked")).is_release()
+
+
+def test_a_checkout_is_named_by_its_commit(checkout):
+    append(checkout / "primitives/core.sv", "\n")
+    git = ["git", "-C", checkout, "-c", "user.name=farm", "-c", "user.email=farm@localhost"]
+    subprocess.run([*git, "init", "--quiet"], check=True)
+    assert resolve_compiler(str(checkout)).commit == ""
+    subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign"], check=True)
+    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    own = resolve_compiler(str(checkout))
+    assert (own.commit, own.name) == (commit, f"commit {commit[:9]}, build {own.digest[:8]}")
 
 
 def test_a_checkout_brings_its_own_library(runtime, checkout, tmp_path):

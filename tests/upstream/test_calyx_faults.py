@@ -14,6 +14,7 @@ from farm.reference import TvmProcess
 from farm.toolchain import run_calyx
 from farm.verdict import Verdict
 from tests.support import ROOT
+from tests.toolchain.helpers import script
 
 HERE = Path(__file__).parent
 
@@ -22,13 +23,13 @@ HERE = Path(__file__).parent
 def simulate(workspace, tmp_path):
     """Every case has one memory, `out`, of one word."""
 
-    def run(name, flags, out):
+    def run(name, flags, out, **options):
         number = {"numeric_type": "bitnum", "is_signed": False, "width": 32}
         (tmp_path / "data.json").write_text(json.dumps({"out": {"data": [0], "format": number}}))
         (tmp_path / "expect.json").write_text(json.dumps({"out": [out]}))
         files = {"input": str(tmp_path / "data.json"), "expect": str(tmp_path / "expect.json")}
         model = str(HERE / f"{name}.futil")
-        request = Request(model=model, runtime="native", calyx_flags=flags, **files)
+        request = Request(model=model, runtime="native", calyx_flags=flags, **files, **options)
         return check(request, workspace)
 
     return run
@@ -62,6 +63,14 @@ def source_of(name):
 def test_a_default_pass_changes_the_result(simulate, name, cure, out):
     assert simulate(name, "", out).result.verdict is Verdict.MISMATCH
     assert simulate(name, cure, out).result.verdict is Verdict.PASS
+
+
+def test_only_the_real_release_is_excused(simulate, compiler, tmp_path):
+    name, setting = "early-transitions-static-twice", "-x tdcc:early-transitions"
+    wrapper = script(tmp_path / "wrapper", f'exec "{compiler.path}" "$@"')
+    failed = simulate(name, setting, 3, calyx=str(wrapper))
+    assert failed.result.verdict is Verdict.MISMATCH
+    assert known(failed, setting) is None
 
 
 def test_early_transitions_static_twice(simulate):

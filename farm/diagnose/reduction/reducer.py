@@ -149,7 +149,7 @@ def _shrink_design(
     expectation = "Its snapshot is a placeholder, since no compiler setting builds it."
     if remedy:
         flags = f" with `{remedy.flags}`" if remedy.flags else ""
-        expectation = f"Its snapshot is what it gives under Calyx {remedy.compiler.version}{flags}."
+        expectation = f"Its snapshot is what it gives under Calyx {remedy.compiler.name}{flags}."
     return _Shrunk(variants.proven, before, variants.trials, expectation)
 
 

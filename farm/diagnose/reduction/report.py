@@ -29,7 +29,7 @@ def write_report(
     flags = f"{request.calyx_flags} " if request.calyx_flags else ""
     commands = [reduction.command, f"calyx {request.model} {flags}-b verilog  # its Verilog"]
     parts = [
-        f"# Calyx {compiler.version}: {title}",
+        f"# Calyx {compiler.name}: {title}",
         f"The test has {describe_size(reduction.after)}. {expectation}",
         "## To reproduce",
         _fenced("\n".join(commands), "sh"),
