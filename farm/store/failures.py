@@ -109,11 +109,14 @@ def _any_uncured(
 ) -> bool:
     """A failure is cured by a later pass of its cell or, if it has none, of its command.
 
-    Wrong hardware is also cured by exact hardware that is, say, slower.
+    Wrong hardware is also cured by exact hardware that is, say, slower. A suite with a refused
+    test never passes, so it is cured once its other tests run and no longer fail in that way.
     """
     later = runs.alias("later")
     now_exact = later.c.verdict.in_(EXACT) & runs.c.verdict.not_in(EXACT)
-    better = (later.c.verdict == Verdict.PASS) | now_exact
+    rest_ran = (later.c.verdict == Verdict.UNSUPPORTED) & (later.c.cycles > 0)
+    now_refused = rest_ran & (later.c.signature != runs.c.signature)
+    better = (later.c.verdict == Verdict.PASS) | now_exact | now_refused
     passed = [later.c.number > runs.c.number, later.c.kind != RunKind.SEARCH, better]
     if before is not None:
         passed.append(later.c.number < before)

@@ -92,3 +92,28 @@ def test_a_failure_elsewhere_does_not_make_it_known(night):
     night(job=None, a=Verdict.PASS, b=Verdict.PASS)
     assert night(job=None, a="add") == [("new", "add", 1)]
     assert night(a="add") == [("known", "add", 1)]
+
+
+REFUSED = layer("floats", 0, Verdict.UNSUPPORTED, message="no floats; convert them")
+
+
+def test_no_failure_of_a_suite_hides_behind_another(database):
+    def status(*tests):
+        with database.write() as connection:
+            finished_run(connection, layer("good", 1), *tests, model="suite")
+            (group,) = failure_groups(connection, select_runs(connection, limit=1))
+        return group.status
+
+    hung, slow = layer("b", 1, Verdict.HANG), layer("c", 1, Verdict.SLOWER)
+    assert [status(REFUSED), status(REFUSED)] == ["new", "known"]
+    assert status(REFUSED, slow) == "new"
+    assert [status(REFUSED, wrong("a")), status(REFUSED, wrong("a"))] == ["new", "known"]
+    assert status(REFUSED, wrong("a"), hung) == "new"
+    status(REFUSED)
+    assert status(REFUSED, wrong("a")) == "new"
+
+
+def test_a_fourth_reason_changes_a_suites_signature():
+    tests = [layer(name, 0, Verdict.UNSUPPORTED, message=f"no {name}") for name in "abcd"]
+    three, four = (signature(*tests[:n], verdict=Verdict.UNSUPPORTED) for n in (3, 4))
+    assert three != four

@@ -212,3 +212,21 @@ def test_an_unknown_job_or_folder_is_named(home, tmp_path):
         find_job("nigthly", home.home)
     with pytest.raises(InputError, match=r"cannot read the folder of jobs .*; check --jobs or"):
         load_jobs(home.home, tmp_path / "nowhere")
+
+
+@pytest.mark.parametrize(
+    ("lines", "key"),
+    [
+        ('design = ""', "design"),
+        ('input = ["a.npz", " "]', "input"),
+        ('layer = ""', "layer"),
+        ('format = ""', "format"),
+        ('cocotb_tests = [""]', "cocotb_tests"),
+        ('[explore]\ncalyx = ""', "calyx"),
+        ('[compilers.main]\nrepository = "."\nbuild = " "', "build"),
+    ],
+)
+def test_a_blank_value_is_refused_at_its_line(tmp_path, lines, key):
+    text = f'[[matrix]]\nmodel = "mlp"\ncalyx_flags = ["", "-d cell-share"]\n{lines}'
+    with pytest.raises(InputError, match=rf"job.toml:{len(text.splitlines())}: {key} is empty"):
+        read_job(write_job(tmp_path, text))

@@ -80,5 +80,5 @@ def test_users_text_stays_text_in_markdown(database, job_run):
 def test_the_terminal_gets_no_control_characters(job_run):
     for arguments in (["--job", "nightly"], ["--job", job_run[:6]], []):
         text = command("history", *arguments).stdout
-        assert "?[0m?#" in text
+        assert r"\x1b[0m\n#" in text
         assert "1 mismatch, 1 incomplete, 1 pass" in text
