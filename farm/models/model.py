@@ -1,4 +1,4 @@
-"""A graph, with whatever data came with it."""
+"""A model: a graph with the data that came with it, or that a user gave for it."""
 
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -22,10 +22,14 @@ class Preprocessing:
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
     crop_fraction: float = 0.875
     interpolation: str = "bilinear"
+    notice: str = ""
+    """Why the defaults stand in for a configuration file."""
 
 
 @dataclass(frozen=True)
 class Model:
+    """A network, as every reader returns it."""
+
     name: str
     graph: Graph
     values: dict[str, NDArray[Any]] = field(default_factory=dict)
@@ -43,6 +47,7 @@ class Model:
 
 
 def bind(model: Model, feed: Feed) -> Model:
+    """The model with the feed's arrays as values, each checked against its source."""
     graph, notices = model.graph, list(model.notices)
     with located(feed.path):
         given = _by_name(model, feed)
@@ -53,7 +58,7 @@ def bind(model: Model, feed: Feed) -> Model:
             given[name], done = preprocess(
                 feed.image, name, graph.tensors[name], model.preprocessing
             )
-            notices.append(done)
+            notices += filter(None, (done, model.preprocessing.notice))
         elif feed.single is not None:
             given[feed.label if feed.label in graph.sources else _only_input(model)] = feed.single
         if not given and model.fixed.isdisjoint(feed.named):
@@ -130,7 +135,7 @@ def _only_input(model: Model) -> str:
 
 
 def _trimmed(shape: Shape) -> Shape:
-    """Leading axes of extent 1 may be left out, as for one image without a batch."""
+    """The shape without leading axes of extent 1, which one image without a batch leaves out."""
     while shape[:1] == (1,):
         shape = shape[1:]
     return shape

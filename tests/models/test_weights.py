@@ -1,13 +1,15 @@
+import hashlib
 import json
 import os
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import ml_dtypes
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import save, save_file
 
 from farm.models import ZOO, load_model
 from farm.models.model import Preprocessing
@@ -139,3 +141,87 @@ def test_a_download_that_breaks_is_an_infrastructure_fault(tmp_path):
         hub.shutdown()
     assert done.returncode == 3
     assert done.stderr.splitlines()[-1].startswith("farm: cannot download hf:owner/name: ")
+
+
+RECIPE = json.dumps({"pretrained_cfg": {"mean": [0.5] * 3, "std": [0.25] * 3}}).encode()
+# The client waits for half a minute between its attempts, which is no part of what is tested.
+LOAD = """
+import sys, time
+time.sleep = lambda seconds: None
+from farm.errors import FarmError
+from farm.models import load_model
+try:
+    model = load_model("vgg-tiny", weights="hf:owner/name")
+    print(len(model.values), model.preprocessing.mean[0])
+except FarmError as error:
+    print(type(error).__name__, error)
+"""
+
+
+@pytest.fixture
+def load_from_hub(tmp_path):
+    """Takes a repository's files, each as its bytes or as the status that asking for it gives."""
+    files = {}
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            found = files.get(self.path.rpartition("/")[2], 404)
+            body = found if isinstance(found, bytes) else b""
+            self.send_response(200 if body else found)
+            self.send_header("X-Repo-Commit", "1" * 40)
+            self.send_header("ETag", f'"{hashlib.sha1(body).hexdigest()}"')
+            self.send_header("Content-Length", str(len(body)))
+            if found == 404:
+                self.send_header("X-Error-Code", "EntryNotFound")
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    def load(repository, **variables):
+        files.clear()
+        files.update(repository)
+        variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": tmp_path}
+        command = [sys.executable, "-c", LOAD]
+        done = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+        return done.stdout.strip()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        yield load
+        hub.shutdown()
+
+
+def test_only_a_configuration_that_does_not_exist_gives_default_preprocessing(load_from_hub):
+    weights = {"model.safetensors": save(TORCHVISION)}
+    assert load_from_hub(weights | {"config.json": 503}).startswith(
+        "InfrastructureError cannot download hf:owner/name: config.json: status 503; "
+    )
+    assert "not give out its config.json" in load_from_hub(weights | {"config.json": 403})
+    assert load_from_hub({}, HF_HUB_OFFLINE="1").startswith("InfrastructureError")
+    assert load_from_hub(weights) == "32 0.485"
+    assert load_from_hub({}, HF_HUB_OFFLINE="1") == "32 0.485"
+
+
+def test_a_sharded_repository_is_read_whole(load_from_hub):
+    homes = {name: f"model-{at % 2}.safetensors" for at, name in enumerate(TORCHVISION)}
+    shards = {
+        shard: save({name: a for name, a in TORCHVISION.items() if homes[name] == shard})
+        for shard in homes.values()
+    }
+    index = {"model.safetensors.index.json": json.dumps({"weight_map": homes}).encode()}
+    assert "the hub has neither model.safetensors nor" in load_from_hub(shards)
+    assert "lacks the shard 'model-0.safetensors'" in load_from_hub(index)
+    assert load_from_hub(shards | index | {"config.json": RECIPE}) == "32 0.5"
+
+
+def test_a_damaged_configuration_is_named_when_a_picture_needs_it(tmp_path):
+    from PIL import Image
+
+    save_file(TORCHVISION, weights := tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_bytes(RECIPE[:-9])
+    Image.new("RGB", (40, 40)).save(picture := tmp_path / "a.png")
+    assert load_model("vgg-tiny", None, str(weights)).notices == ()
+    notices = load_model("vgg-tiny", str(picture), str(weights)).notices
+    assert "config.json gives no timm preprocessing" in notices[-1]
