@@ -1,4 +1,4 @@
-"""ONNX's ops. What a later opset turned from an attribute into an input has one name here."""
+"""Converters for ONNX's ops. An attribute that a later opset made an input has one name here."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -17,11 +17,13 @@ from farm.models.values import Value, constant, unusable
 
 
 class OnnxTranslation(Translation):
+    """A translation that also knows what some of ONNX's converters depend on."""
+
     def __init__(self, opset: int) -> None:
         super().__init__()
         self.opset = opset
         self.outputs = 1
-        """How many the node in hand has."""
+        """How many outputs the current node has."""
 
 
 def _scaled(t: Translation, data: Value, factor: float) -> Value:
@@ -178,6 +180,9 @@ def _pad(
     if len(pads) != 2 * len(axes):
         raise InputError(f"pads has {len(pads)} entries; it needs {2 * len(axes)}")
     widths = dict(zip(axes, zip(pads, pads[len(axes) :], strict=False), strict=True))
+    for axis, pair in widths.items():
+        if mode == "reflect" and max(pair) >= data.shape[axis] + sum(min(n, 0) for n in pair) > 0:
+            raise UnsupportedError("a reflection must be narrower than the axis that it mirrors")
     fill = t.static(value, "the value") or 0
     return idioms.pad(t, data, [widths.get(axis, (0, 0)) for axis in range(rank)], mode, fill)
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from farm.errors import InputError
+import numpy as np
+
+from farm.errors import InputError, UnsupportedError
 from farm.models import idioms
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value, unusable
@@ -90,7 +92,26 @@ def _pool(
     # With auto_pad, ONNX's formulas give the same shape in either mode.
     window["ceil_mode"] = bool(ceil_mode) and auto_pad in ("NOTSET", "")
     result = idioms.slide(t, op, data, pool_size=tuple(kernel_shape), **window)
+    if not window.get("count_include_pad"):
+        _require_data_in_each_window(data.shape[2:], result.shape[2:], kernel_shape, window)
     return result, unusable("MaxPool's indices are not computed")
+
+
+def _require_data_in_each_window(
+    sides: Ints, counts: Ints, kernel: Ints, window: dict[str, Any]
+) -> None:
+    """Refuses padding so wide that a pool has nothing to take the maximum or the mean of."""
+    for axis, (side, count, size) in enumerate(zip(sides, counts, kernel, strict=True)):
+        before, after = window["padding"][axis :: len(sides)]
+        dilation = window["dilation"][axis]
+        starts = np.arange(count) * window["strides"][axis] - before
+        first_tap = np.maximum(-(starts // dilation), 0)
+        empty = (first_tap >= size) | (starts + first_tap * dilation >= side)
+        if max(before, after) >= size and empty.any():
+            raise UnsupportedError(
+                "a window holds only padding, so ONNX gives it no value; "
+                "make the pads narrower than the kernel"
+            )
 
 
 def _global_pool(kind: str, t: Translation, data: Value) -> Value:
