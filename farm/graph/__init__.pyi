@@ -3,6 +3,7 @@ from .builder import MAX_ELEMENTS as MAX_ELEMENTS
 from .builder import MAX_NODES as MAX_NODES
 from .builder import MAX_RANK as MAX_RANK
 from .builder import GraphBuilder as GraphBuilder
+from .builder import ShapeLimitError as ShapeLimitError
 from .builder import find_storage as find_storage
 from .builder import rebuild as rebuild
 from .dtypes import FLOAT as FLOAT

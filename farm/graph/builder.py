@@ -16,7 +16,13 @@ MAX_OPERANDS = 256
 MAX_ATTRIBUTE = 1 << 31
 
 
+class ShapeLimitError(UnsupportedError):
+    """A tensor is empty, or too large."""
+
+
 class GraphBuilder:
+    """Adds tensors and nodes one at a time, checking each and inferring its shape."""
+
     def __init__(self) -> None:
         self.tensors: dict[str, Tensor] = {}
         self._inputs: list[str] = []
@@ -94,11 +100,11 @@ class GraphBuilder:
         if name in self.tensors:
             raise InputError(f"tensor {name!r} is defined twice; give each its own name")
         if any(extent < 1 for extent in shape):
-            raise UnsupportedError(
+            raise ShapeLimitError(
                 f"tensor {name!r} has shape {list(shape)}; every dimension must be at least 1"
             )
         if len(shape) > MAX_RANK or math.prod(shape) > MAX_ELEMENTS:
-            raise UnsupportedError(
+            raise ShapeLimitError(
                 f"tensor {name!r} has shape {list(shape)}; the limits are {MAX_RANK} dimensions "
                 f"and {MAX_ELEMENTS:,} elements"
             )

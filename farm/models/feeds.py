@@ -24,18 +24,20 @@ _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".
 
 @dataclass(frozen=True)
 class Feed:
+    """What a data file holds: arrays by name, a single array, or a picture."""
+
     path: Path = field(default_factory=Path)
     named: Arrays = field(default_factory=dict)
     single: NDArray[Any] | None = None
-    """For the model's only input."""
+    """An array for the model's only input."""
     label: str = ""
     """The name that `single` carries, which picks an input if it is one's."""
     image: "Image | None" = None
     memories: bool = False
-    """fud data also fills a design's outputs, and may be flat."""
+    """Whether it is fud data, which also fills a design's outputs and may be flat."""
 
-    def fix_shapes(self, declared: Mapping[str, OpenShape]) -> dict[str, Shape]:
-        """Take open dimensions from the data. Without any, a batch is 1."""
+    def fix_shapes(self, declared: Mapping[str, OpenShape], guess: int = 0) -> dict[str, Shape]:
+        """Shapes with open dimensions taken from the data, or else 1 for a batch, or `guess`."""
 
         def symbol(name: str, axis: int) -> str:
             return str(declared[name][axis]) or (f"{name}[{axis}]" if axis else "batch")
@@ -55,12 +57,12 @@ class Feed:
         def fix(name: str, axis: int, extent: int | str) -> int:
             if isinstance(extent, int):
                 return extent
-            if symbol(name, axis) not in sizes:
+            if symbol(name, axis) not in sizes and not guess:
                 raise UnsupportedError(
                     f"input {name!r} leaves dimension {axis} open ({extent or '?'}); "
                     f"give an array of {len(declared[name])} dimensions with --input to fix it"
                 )
-            return sizes[symbol(name, axis)]
+            return sizes.get(symbol(name, axis), guess)
 
         return {
             name: tuple(fix(name, axis, extent) for axis, extent in enumerate(shape))
@@ -69,6 +71,7 @@ class Feed:
 
 
 def read_feed(path: Path) -> Feed:
+    """Reads the file of --input, by its extension."""
     suffix = path.suffix.lower()
     if suffix == ".npz":
         return Feed(path, read_npz(path))

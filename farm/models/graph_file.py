@@ -18,7 +18,7 @@ MAX_GRAPH_BYTES = 32 << 20
 
 
 def save_graph(model: Model, path: Path) -> list[Path]:
-    """Returns the files written."""
+    """Writes Graph JSON and its values, and returns the files written."""
     document, written = {"version": VERSION, **msgspec.to_builtins(model.graph)}, [path]
     if model.values:
         written.append(values_path(path))
@@ -32,7 +32,8 @@ def values_path(path: Path) -> Path:
     return path.with_suffix(".values.npz")
 
 
-def read_graph(path: Path) -> Model:
+def read_graph(path: Path, feed: Feed) -> Model:
+    """Reads Graph JSON, whose shapes are all fixed, so that `feed` changes nothing."""
     text = read_text(path, MAX_GRAPH_BYTES)
     with located(path):
         document = parse_json(text)

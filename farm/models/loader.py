@@ -1,17 +1,27 @@
 """Finds the model that a user named, and attaches the user's data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from farm.errors import InputError, listing, located
 from farm.models.feeds import Feed, read_feed
-from farm.models.graph_file import read_graph
 from farm.models.model import Model, bind
 from farm.models.weights import load_weights
 from farm.models.zoo import ZOO
 
+READERS = {
+    ".relay": "farm.models.relay.reader:read_relay",
+    ".rly": "farm.models.relay.reader:read_relay",
+    ".onnx": "farm.models.onnx.reader:read_onnx",
+    ".json": "farm.models.graph_file:read_graph",
+}
+"""The reader for each extension. It is imported on first use, since the zoo needs none."""
+
 
 def load_model(name: str, input_file: str | None = None, weights: str | None = None) -> Model:
+    """The zoo model or model file `name`, with the values of --input and --weights."""
     feed = read_feed(Path(input_file)) if input_file else Feed()
     model = _from_zoo(name, feed) if name in ZOO else _from_file(name, feed)
     if weights:
@@ -40,19 +50,10 @@ def _from_zoo(name: str, feed: Feed) -> Model:
 
 def _from_file(name: str, feed: Feed) -> Model:
     path = Path(name)
-    suffix = path.suffix.lower()
-    # The parsers are imported late, because a zoo model needs none of them.
-    if suffix in (".relay", ".rly"):
-        from farm.models.relay.reader import read_relay
-
-        return read_relay(path, feed)
-    if suffix == ".onnx":
-        from farm.models.onnx.reader import read_onnx
-
-        return read_onnx(path, feed)
-    if suffix == ".json":
-        return read_graph(path)
-    raise InputError(
-        f"unknown model {name!r}; give a .relay, .onnx or Graph .json file, "
-        f"or one of the zoo: {', '.join(ZOO)}"
-    )
+    if not (reader := READERS.get(path.suffix.lower())):
+        raise InputError(
+            f"unknown model {name!r}; give a .relay, .onnx or Graph .json file, "
+            f"or one of the zoo: {', '.join(ZOO)}"
+        )
+    read: Callable[[Path, Feed], Model] = resolve_name(reader)
+    return read(path, feed)

@@ -10,8 +10,9 @@ import numpy as np
 from msgspec import structs
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import FLOAT, MAX_ELEMENTS, OPS, Graph, GraphBuilder, Node
+from farm.graph import FLOAT, MAX_ELEMENTS, OPS, Graph, GraphBuilder, Node, Shape, ShapeLimitError
 from farm.models.arrays import require_finite
+from farm.models.feeds import Feed, OpenShape
 from farm.models.model import Model
 from farm.models.refusals import Refusals, require_one_kind
 from farm.models.values import Value, constant, require_element_type, require_held, require_tensor
@@ -22,9 +23,12 @@ Converter = Callable[..., Any]
 _signature = cache(inspect.signature)
 # A converter trusts the types of what it is given, so a wrong one surfaces as a built-in error.
 _WRONG_TYPE = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError)
+_GUESSED_EXTENT = 32
 
 
 class Translation:
+    """The graph that a reader has built so far, with its notices and refusals."""
+
     def __init__(self) -> None:
         self.notices: list[str] = []
         self.refusals = Refusals()
@@ -39,6 +43,14 @@ class Translation:
         self._emitted: list[str] = []
         self._literal_elements = 0
 
+    def input_shapes(self, declared: Mapping[str, OpenShape], feed: Feed) -> dict[str, Shape]:
+        """The inputs' shapes. One left open is guessed, so that the nodes are still checked."""
+        try:
+            return feed.fix_shapes(declared)
+        except UnsupportedError as error:
+            self.refusals.defer(error)
+            return feed.fix_shapes(declared, guess=_GUESSED_EXTENT)
+
     def convert(
         self,
         converter: Converter,
@@ -48,7 +60,7 @@ class Translation:
         op: str,
         place: str,
     ) -> Any:
-        """Translate one node. None means that it is refused, which `finish` will report."""
+        """Translates one node. None means that it is refused, which `finish` will report."""
         self._stem, self._emitted = name, []
         try:
             _check_call(converter, operands, attributes)
@@ -56,16 +68,17 @@ class Translation:
             parts = result if isinstance(result, tuple) else (result,)
             require_tensor(parts[0])
         except UnsupportedError as error:
-            self.refusals.add(f"{op}: {error}", place)
+            # After an error, shapes are guesses.
+            if not (self.refusals.error and isinstance(error, ShapeLimitError)):
+                self.refusals.add(f"{op}: {error}", place)
             return None
         except (InputError, *_WRONG_TYPE) as error:
-            if self.refusals:
-                return None
             problem = str(error)
             if not isinstance(error, InputError):
                 problem = f"an operand or an attribute is wrong ({error})"
             remedy = "" if ";" in problem else "; correct the model"
-            raise InputError(f"{place}: {op}: {problem}{remedy}") from None
+            self.refusals.defer(InputError(f"{place}: {op}: {problem}{remedy}"))
+            return None
         usable = [self._keys.get(value) for value in parts if not value.flaw]
         if self._emitted and usable == self._emitted[-1:]:
             self._wholes.update(dict.fromkeys(self._emitted[:-1], self._emitted[-1]))
@@ -115,17 +128,17 @@ class Translation:
         return given.array.tolist()
 
     def finish(self, name: str, outputs: Sequence[tuple[str, Value]], order: list[Value]) -> Model:
-        """`order` has the file's arguments, as it lists them."""
+        """The model, unless anything was refused. `order` has the file's arguments as listed."""
         results = self._results(outputs)
         self.refusals.raise_if_any()
         graph = self._builder.finish(*(self._keys[value] for value in results))
         values = {key: value for value, key in self._keys.items() if key in graph.tensors}
-        names = unique_names(values, set(results))
+        names = _unique_names(values, set(results))
         arguments = [key for value in order if (key := self._keys.get(value, "")) in values]
         given = (value for value in order if value.array is not None)
         fixed = frozenset(value.name for value in given if self._keys.get(value) not in values)
-        graph = sort_sources(graph, arguments, was_fixed=bool(fixed))
-        graph = renamed(graph, names, self._wholes)
+        graph = _sort_sources(graph, arguments, was_fixed=bool(fixed))
+        graph = _renamed(graph, names, self._wholes)
         require_one_kind(graph)
         known = {
             names[key]: value.array
@@ -139,7 +152,7 @@ class Translation:
         return Model(name, graph, known, notices=notices, unused=unused, fixed=fixed)
 
     def _results(self, outputs: Sequence[tuple[str, Value]]) -> list[Value]:
-        """Each output needs a computed tensor of its own, to carry its name."""
+        """For each output, a computed tensor of its own, which carries its name."""
         results: dict[Value, None] = {}
         for wanted, value in outputs:
             if value.kind == "failed":
@@ -187,7 +200,7 @@ def _check_call(converter: Converter, operands: Sequence[Any], given: Mapping[st
         raise InputError(str(error).replace("positional arguments", "operands")) from None
 
 
-def sort_sources(graph: Graph, arguments: list[str], was_fixed: bool) -> Graph:
+def _sort_sources(graph: Graph, arguments: list[str], was_fixed: bool) -> Graph:
     """Makes the arguments that are weights parameters, and puts the inputs in the given order.
 
     `was_fixed` says that an input became a constant, as an embedding's indices do. The data may
@@ -235,8 +248,8 @@ def _unreached(graph: Graph, data: set[str]) -> Graph:
     return graph.slice(name for name in graph.outputs if name not in varying)
 
 
-def unique_names(values: Mapping[str, Value], outputs: Set[Value]) -> dict[str, str]:
-    """Where names clash, arguments keep theirs, then outputs, then the file's other tensors."""
+def _unique_names(values: Mapping[str, Value], outputs: Set[Value]) -> dict[str, str]:
+    """A distinct name for each key. Arguments keep theirs first, then outputs, then the rest."""
 
     def claim(key: str) -> tuple[bool, ...]:
         value = values[key]
@@ -255,8 +268,8 @@ def unique_names(values: Mapping[str, Value], outputs: Set[Value]) -> dict[str, 
     return names
 
 
-def renamed(graph: Graph, names: Mapping[str, str], wholes: Mapping[str, str]) -> Graph:
-    """`wholes` has, for each helper node, the one that it is part of."""
+def _renamed(graph: Graph, names: Mapping[str, str], wholes: Mapping[str, str]) -> Graph:
+    """The graph under new names. `wholes` gives the node that each helper node is part of."""
 
     def each(keys: Sequence[str]) -> tuple[str, ...]:
         return tuple(names[key] for key in keys)

@@ -149,6 +149,34 @@ def test_every_unsupported_node_is_listed_at_once(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("shape", [[1, 1, "depth", "height", "width"], None])
+def test_unsupported_nodes_come_before_a_question_about_inputs(tmp_path, shape):
+    nodes = [
+        make_node("Slice", ["x"], ["late"], starts=[500], ends=[600], axes=[2]),
+        make_node("MaxPool", ["x"], ["a"], kernel_shape=[2, 2, 2]),
+        make_node("Fancy", ["a"], ["b"], domain="com.example"),
+        make_node("Floor", ["b"], ["y"]),
+    ]
+    proto = onnx_model(nodes, {"x": shape}, ["late", "y"], opset=9)
+    *listed, question = refusal(saved(proto, tmp_path)).splitlines()[1:]
+    assert listed[-2:] == ["  op Fancy of domain com.example (node 'b')", "  op Floor (node 'y')"]
+    assert [line[:9] for line in listed[:-2]] == (["  MaxPool"] if shape else [])
+    assert question.startswith("after that: input 'x' ")
+
+
+def test_a_large_model_is_refused_in_a_few_short_lines(tmp_path):
+    weights = {f"w{n}": np.float16([n, 1]) for n in range(500)}
+    nodes = [make_node("PRelu", [name, "x"], [f"{name}.out"]) for name in weights]
+    nodes += [make_node("Erf", ["x"], [f"e{n}"], "block/" * 90 + str(n)) for n in range(1500)]
+    proto = onnx_model(nodes, {"x": [2]}, [node.output[0] for node in nodes], weights)
+    halves, erfs = refusal(saved(proto, tmp_path)).splitlines()[1:]
+    assert halves.startswith(
+        "  PRelu: 'w0' is float16, not float32 or an integer of 8 to 32 bits (500 times"
+    )
+    assert erfs.startswith("  op Erf (1,500 times, first at node 'block/")
+    assert max(len(halves), len(erfs)) < 160
+
+
 RELU = make_node("Relu", ["x"], ["y"])
 
 

@@ -131,6 +131,16 @@ def test_a_table_gives_the_constants(marker):
         relay(text[:-9])
 
 
+@pytest.mark.parametrize("declared", [": Tensor[(1, ?), float32]", ""])
+def test_unsupported_ops_come_before_a_question_about_inputs(declared):
+    with pytest.raises(UnsupportedError) as caught:
+        relay(f"fn (%x{declared}) {{ erf(erf(nn.relu(%x))) }}")
+    listed, question = str(caught.value).splitlines()[1:]
+    assert listed == "  op erf (2 times, first at line 1)"
+    assert question.startswith("after that: ")
+    assert "'x'" in question
+
+
 def test_every_unsupported_part_is_listed_at_once():
     with pytest.raises(UnsupportedError) as caught:
         relay(f"""def @main(%x: {T}) {{

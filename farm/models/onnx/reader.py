@@ -34,6 +34,8 @@ from farm.text import read_bytes
 
 _CONTROL_FLOW = ("If", "Loop", "Scan")
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
+# How many operands an op takes the values of, where it takes only the shape or type of others.
+_VALUES_READ = {"Shape": 0, "Size": 0, "CastLike": 1}
 
 
 def read_onnx(path: Path, feed: Feed) -> Model:
@@ -58,6 +60,8 @@ def translate_onnx(proto: ModelProto, path: Path, feed: Feed) -> Model:
 
 
 class _Reader:
+    """Translates the nodes of one file in order, folding those that are constant."""
+
     def __init__(self, proto: ModelProto, path: Path, feed: Feed) -> None:
         self.proto, self.path, self.feed = proto, path, feed
         self.translation = OnnxTranslation(opset_of(proto))
@@ -66,6 +70,8 @@ class _Reader:
         self.arguments: list[Value] = []
         self.weights: set[Value] = set()
         """Constants that the user may replace, which therefore are never folded here."""
+        self.varying: set[str] = set()
+        """Tensors that depend on the values of an input, so that they cannot be folded."""
 
     def read(self) -> Model:
         self.declare()
@@ -116,12 +122,18 @@ class _Reader:
                 continue
             shape, dtype = tensor_type(source)
             given = self.feed.named.get(source.name, self.feed.single)
-            if shape is None:
-                if given is None:
-                    raise UnsupportedError(f"input {source.name!r} has no shape; give --input")
+            if shape is None and given is not None:
                 shape = given.shape
-            declared[source.name] = shape, dtype
-        shapes = self.feed.fix_shapes({name: shape for name, (shape, _) in declared.items()})
+            if dtype != "int64":
+                self.varying.add(source.name)
+            if shape is not None:
+                declared[source.name] = shape, dtype
+                continue
+            self.values[source.name] = stand_in(source.name, None)
+            self.translation.refusals.defer(
+                UnsupportedError(f"input {source.name!r} has no shape; give --input")
+            )
+        shapes = self.translation.input_shapes({n: s for n, (s, _) in declared.items()}, self.feed)
         is_float = not declared or any(dtype == FLOAT for _, dtype in declared.values())
         computed = (FLOAT,) if is_float else INTEGER_TYPES
         self.weights = {
@@ -145,8 +157,11 @@ class _Reader:
         operands = [self.values[source] if source else None for source in node.input]
         given = [operand for operand in operands if operand]
         converter = OPERATORS.get(op) if node.domain in STANDARD else None
+        if varies := not self.varying.isdisjoint(node.input[: _VALUES_READ.get(op)]):
+            self.varying.update(filter(None, node.output))
         foldable = op in FOLDABLE and node.domain in STANDARD
-        if (converter or foldable) and any(operand.kind == "failed" for operand in given):
+        may_be_read = converter or (foldable and not varies)
+        if may_be_read and any(operand.kind == "failed" for operand in given):
             return None
         if foldable and all(self.is_fixed(operand, converter is None) for operand in given):
             return self.fold(node, operands, name, place, stripped)
@@ -207,7 +222,7 @@ class _Reader:
 
 
 def _setting(given: NDArray[Any], shape: Shape, dtype: str) -> NDArray[Any] | None:
-    """Shapes, axes and bounds that arrive as inputs are fixed at what the user gave."""
+    """The user's array as a constant shape, axis or bound, or None if its type cannot hold it."""
     if dtype not in np.sctypeDict or given.dtype.kind not in "biuf" or given.size != prod(shape):
         return None
     with np.errstate(all="ignore"):

@@ -34,6 +34,8 @@ class _Closure:
 
 
 class Evaluator:
+    """Evaluates a program's expressions to the tensors of a `Translation`."""
+
     def __init__(
         self, program: syntax.RelayModule, table: list[NDArray[Any]] | None, feed: Feed
     ) -> None:
@@ -106,7 +108,7 @@ class Evaluator:
             return self.arguments[name]
 
         values = [argument(_tensor_name(v.name), v.type, v.line) for v in variables]
-        shapes = self.feed.fix_shapes({name: given.shape for name, given in declared.items()})
+        shapes = self.translation.input_shapes({n: t.shape for n, t in declared.items()}, self.feed)
         for name, shape in shapes.items():
             self.arguments[name].assume(shape, declared[name].dtype)
         return values
@@ -261,7 +263,7 @@ class Evaluator:
         return result
 
     def is_transposed(self, operands: list[Value], call: syntax.Call) -> bool:
-        """Until TVM 0.8, batch_matmul had no attributes and transposed its second operand."""
+        """Whether a batch_matmul without attributes transposes its second operand, as until 0.8."""
         shapes = [value.type[0] for value in operands if value.type]
         if self.program.recent or [len(shape) for shape in shapes] != [3, 3]:
             return False
@@ -284,7 +286,7 @@ class Evaluator:
 
 
 def _tensor_name(variable: str) -> str:
-    """A bare number would be a poor name, so the printer's temporaries keep their sign."""
+    """The variable's name without its `%`, which only a numbered temporary keeps."""
     return variable if variable[1:].isdigit() else variable[1:]
 
 
