@@ -1,14 +1,17 @@
 """Creates .venv with the locked uv in it. Needs only Python, and runs before anything is there."""
 
 import importlib.util
+import platform
 import re
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
-if sys.version_info < (3, 11):  # noqa: UP036
-    sys.exit("calyx-farm needs Python 3.11 or later; name one with `make PYTHON=python3.11 ...`")
+if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+    sys.exit(f"calyx-farm supports Linux on x86-64, and this is {platform.platform(terse=True)}")
+if not (3, 11) <= sys.version_info < (3, 15):
+    sys.exit("calyx-farm needs Python 3.11 to 3.14; name one with `make PYTHON=python3.11 ...`")
 
 # Debian splits ensurepip off into python3-venv, but any pip can install into another environment.
 has_ensurepip = importlib.util.find_spec("ensurepip") is not None

@@ -17,6 +17,7 @@ from farm.store import (
     RunKind,
     accept_baselines,
     accepted_cycles,
+    accepted_key,
     find_run,
     finished_result,
     list_baselines,
@@ -57,14 +58,14 @@ def list_(model: str | None, as_json: bool) -> None:
             (
                 *(b.layer, count(b.cycles), count(b.last_cycles)),
                 relative_change(b.cycles, b.last_cycles),
-                *(when(b.accepted), b.run, b.label),
+                *(when(b.accepted), b.run, b.label + (b.owner and f" (in {b.owner})")),
             )
             for b in found
         ]
         print_columns(rows, right={1, 2, 3})
     else:
         of = f" for {model}" if model else ""
-        say(f"no baselines{of} yet; the first run that passes sets them")
+        say(f"no baselines{of} yet; a pass of the pinned release, or in a job, sets them")
 
 
 @baseline.command()
@@ -144,11 +145,11 @@ def _only(results: list[RunResult], wanted: Sequence[str]) -> list[RunResult]:
 
 
 def _check_agreement(results: list[RunResult]) -> None:
-    """Two compilers share a baseline, and the order of the runs must not choose between them."""
-    seen: dict[str | None, tuple[str, int]] = {}
+    """Refuse runs that disagree on one baseline, since their order must not choose."""
+    seen: dict[str, tuple[str, int]] = {}
     for result in results:
         for layer in measured_layers(result):
-            run, cycles = seen.setdefault(layer.baseline_key, (result.run, layer.cycles))
+            run, cycles = seen.setdefault(accepted_key(layer), (result.run, layer.cycles))
             if cycles != layer.cycles and run != result.run:
                 raise InputError(
                     f"runs {run} and {result.run} disagree on {layer.name}: {cycles:,} and "
@@ -159,6 +160,6 @@ def _check_agreement(results: list[RunResult]) -> None:
 def _changes(connection: Connection, result: RunResult) -> list[_Accepted]:
     before = accepted_cycles(connection, result)
     return [
-        _Accepted(result.run, result.model, x.name, before.get(x.baseline_key or ""), x.cycles)
+        _Accepted(result.run, result.model, x.name, before.get(accepted_key(x)), x.cycles)
         for x in measured_layers(result)
     ]

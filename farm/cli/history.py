@@ -152,8 +152,7 @@ def _print_series(series: Series) -> None:
 
 
 def _compiler(point: Point) -> str:
-    identity = (point.compiler_commit or point.compiler)[:8]
-    words = (point.compiler_version, identity, point.compiler_flags)
+    words = (point.compiler_name, point.compiler_flags)
     return " ".join(filter(None, words)) + " (changed)" * point.compiler_changed
 
 

@@ -21,7 +21,7 @@ from farm.toolchain import (
     type=click.Choice(RUNTIME_CHOICES),
     default="auto",
     show_default=True,
-    help="auto builds the image when a Docker engine answers; native never does.",
+    help="auto builds the image if a Docker engine answers; native never does.",
 )
 @click.option("--calyx", metavar="VERSION", help="Build this release in place of the pinned one.")
 @click.option("--quiet", is_flag=True, help="Say nothing when all is there already.")
@@ -38,7 +38,7 @@ def setup(runtime: str, calyx: str | None, quiet: bool) -> None:
     prepare_harness(opened)
     if not quiet:
         tools = ", ".join(" ".join(tool) for tool in opened.versions.items())
-        say(f"The {opened.name} runtime is ready: calyx {compiler.version}, {tools}.")
+        say(f"The {opened.name} runtime is ready: calyx {compiler.name}, {tools}.")
 
 
 @click.command()

@@ -5,6 +5,7 @@ from .attachments import attach as attach
 from .attachments import attachment as attachment
 from .baselines import accept_baselines as accept_baselines
 from .baselines import accepted_cycles as accepted_cycles
+from .baselines import accepted_key as accepted_key
 from .baselines import judge_cycles as judge_cycles
 from .board_health import BoardHealth as BoardHealth
 from .board_health import BoardHealthStore as BoardHealthStore

@@ -1,5 +1,7 @@
 """The connection to the results database: SQLite in FARM_HOME, or the one in FARM_DATABASE."""
 
+import functools
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -7,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import psutil
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 
@@ -20,6 +23,10 @@ Connection: TypeAlias = sa.Connection
 """What every query function takes. `Database.read` and `Database.write` give one."""
 
 _MIGRATION_LOCK = 0x6661726D
+_MISTAKES = (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError)
+# PostgreSQL's insufficient_privilege, and invalid_schema_name for a user who may use no schema.
+_MISSING_RIGHT = ("42501", "3F000")
+_NETWORK_DISKS = ("nfs", "cifs", "smb", "lustre", "ceph", "fuse.sshfs", "fuse.glusterfs")
 _REVISIONS = sa.Table(
     "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
@@ -47,7 +54,7 @@ def _postgresql_now(element: Now, compiler: object, **options: object) -> str:
 
 
 class Database:
-    """Safe to share among threads. Opening it creates or upgrades the tables."""
+    """The results database, whose tables are created or upgraded on opening. Thread-safe."""
 
     def __init__(self, url: sa.URL) -> None:
         self.embedded = url.get_backend_name() == "sqlite"
@@ -76,21 +83,34 @@ class Database:
         """Turns a fault of the database, but not a mistake in a query, into a `DatabaseError`."""
         try:
             yield
-        except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
-            raise
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            reason = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            remedy = (
-                "check that its disk has room and can be written, or set FARM_HOME"
-                if self.embedded
-                else "check the server and FARM_DATABASE"
-            )
+            cause = getattr(error, "orig", error)
+            reason = str(cause).strip().partition("\n")[0]
+            if getattr(cause, "sqlstate", None) in _MISSING_RIGHT:
+                remedy = self._grant(reason)
+            elif isinstance(error, _MISTAKES):
+                raise
+            elif self.embedded:
+                remedy = "check that its disk has room and can be written, or set FARM_HOME"
+            else:
+                remedy = "check the server and FARM_DATABASE"
             raise DatabaseError(
                 f"cannot use the database {self.name}: {reason}; {remedy}"
             ) from error
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _grant(self, reason: str) -> str:
+        """The remedy for a missing right. The tables go in `public`, and DBOS makes a schema."""
+        url, quote = self.engine.url, self.engine.dialect.identifier_preparer.quote
+        user = quote(url.username) if url.username else "THE_USER"
+        if "owner" in reason or "for table" in reason:
+            return f"connect as the role that owns the tables, or have it granted to {user}"
+        return (
+            f"as its owner, run in it: GRANT USAGE, CREATE ON SCHEMA public TO {user}; "
+            f"GRANT CREATE ON DATABASE {quote(url.database) if url.database else user} TO {user}"
+        )
 
     def _migrate(self) -> None:
         with self.write() as connection:
@@ -113,6 +133,7 @@ class Database:
 
 
 def open_database(home: Path) -> Database:
+    """The database in FARM_DATABASE, or else the SQLite file in `home`."""
     if text := os.environ.get("FARM_DATABASE"):
         return Database(postgresql_url(text))
     try:
@@ -121,6 +142,7 @@ def open_database(home: Path) -> Database:
         raise InfrastructureError(
             f"cannot create {home}: {error.strerror}; set FARM_HOME to a folder that you can write"
         ) from error
+    _warn_of_network_disk(home.resolve())
     return Database(sa.URL.create("sqlite", database=str(home / "farm.sqlite")))
 
 
@@ -147,6 +169,20 @@ def upsert(connection: sa.Connection, table: sa.Table) -> "sqlite.Insert | postg
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table)
+
+
+@functools.cache
+def _warn_of_network_disk(home: Path) -> None:
+    """SQLite's write-ahead log is indexed in shared memory, which two hosts cannot share."""
+    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    kind = next((kinds[folder] for folder in (home, *home.parents) if folder in kinds), "")
+    if kind.startswith(_NETWORK_DISKS):
+        logging.getLogger(__name__).warning(
+            "%s is on a network disk (%s), where SQLite can be damaged if two hosts use it; "
+            "set FARM_HOME to a local folder, or FARM_DATABASE to a PostgreSQL server",
+            home,
+            kind,
+        )
 
 
 def _revision(connection: sa.Connection) -> str | None:

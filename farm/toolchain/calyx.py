@@ -15,10 +15,11 @@ import msgspec
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields, hash_file
 from farm.resources import expand_home
+from farm.toolchain.command import Command
 from farm.toolchain.install import last_line, read_receipt
 from farm.toolchain.processes import run_process
 from farm.toolchain.releases import PINNED_VERSION, ensure_release, release_folder
-from farm.toolchain.runtime import Command, Runtime
+from farm.toolchain.runtime import Runtime
 
 BINARY_PLACES = ("target/release/calyx", "target/debug/calyx", "bin/calyx")
 """Where a build leaves the compiler in a checkout."""

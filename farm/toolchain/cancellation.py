@@ -45,7 +45,7 @@ def current_owner() -> str:
 
 
 class Budget:
-    """Commands inside stop at the limit, which ends the block without an error."""
+    """A time limit for a block. Commands inside stop at it, and the block ends with no error."""
 
     def __init__(self, seconds: float | None) -> None:
         self.expired = False

@@ -10,7 +10,7 @@ import rattler
 
 from farm.errors import InfrastructureError
 from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.limits import POLL_SECONDS
+from farm.toolchain.command import POLL_SECONDS
 
 _T = TypeVar("_T")
 

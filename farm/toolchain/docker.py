@@ -4,41 +4,42 @@ import os
 import secrets
 import selectors
 import socket
-import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from farm.artifacts import Artifacts
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
-from farm.toolchain.cancellation import current_owner, raise_if_cancelled
-from farm.toolchain.engine import NoEngineError, connect, engine_errors
-from farm.toolchain.environment import command_environment, processor_features
-from farm.toolchain.image import IMAGE_PREFIX, ensure_image, image_tag
-from farm.toolchain.limits import (
+from farm.toolchain.cancellation import raise_if_cancelled
+from farm.toolchain.command import (
     POLL_SECONDS,
     BoundedLog,
+    Command,
     Deadline,
+    ProcessResult,
     cannot_start,
     out_of_memory,
     program_name,
 )
+from farm.toolchain.engine import connect, container_labels, engine_errors, remove_container, sweep
+from farm.toolchain.environment import command_environment, processor_features
+from farm.toolchain.image import IMAGE_PREFIX, ensure_image, image_tag
+from farm.toolchain.install import last_line
 from farm.toolchain.mounts import SANDBOX_ID, bind_mounts
-from farm.toolchain.runtime import Command, ProcessResult
+from farm.toolchain.releases import PINNED_VERSION, release_folder
 
 if TYPE_CHECKING:
-    from docker import APIClient
+    pass
 
-OWNER_LABEL = "calyx-farm.owner"
-HOST_LABEL = "calyx-farm.host"
-PROCESS_LABEL = "calyx-farm.process"
 
 _MOST_PROCESSES = 1024
-_REMOVAL_SECONDS = 30
 _REPORT_STREAM = 2
 
 
 class DockerRuntime:
+    """Runs tools in the toolchain image, which it builds if need be."""
+
     name = "docker"
 
     def __init__(self) -> None:
@@ -49,14 +50,16 @@ class DockerRuntime:
         self.versions = receipt.versions
         self.verilator_root = IMAGE_PREFIX / "share/verilator"
         with engine_errors("describe itself"):
-            rootless = "name=rootless" in (self._client.info()["SecurityOptions"] or ())
+            info = self._client.info()
+        self._engine = [info.get(name) for name in ("ID", "ServerVersion", "SecurityOptions")]
+        rootless = "name=rootless" in (info["SecurityOptions"] or ())
         self._as_sandbox = os.getuid() == 0 and not rootless
         if self._as_sandbox:
             self._user = f"{SANDBOX_ID}:{SANDBOX_ID}"
         else:
             # A rootless engine maps its root to the user, and any other id to a stranger.
             self._user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
-        _sweep(self._client, None)
+        sweep(self._client, None)
 
     def run(self, command: Command) -> ProcessResult:
         raise_if_cancelled()
@@ -67,7 +70,7 @@ class DockerRuntime:
             mounts = stack.enter_context(
                 bind_mounts(command.folder, command.readable, as_sandbox=self._as_sandbox)
             )
-            stack.callback(_remove, self._client, name)
+            stack.callback(remove_container, self._client, name)
             self._client.create_container_from_config(self._config(command, mounts), name)
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             attachment: Any = self._client.attach_socket(name, streams)
@@ -75,6 +78,32 @@ class DockerRuntime:
             self._client.start(name)
             log, report = _follow(attachment, deadline)
         return ProcessResult(_exit_code(command, report), log, deadline.elapsed)
+
+    def trouble(self, artifacts: Artifacts, *, afresh: bool = False) -> str | None:
+        """Why a container cannot use the farm's folders, or None if it can.
+
+        An engine may answer and yet see other files (snap's /tmp, a remote engine) or be denied
+        ours (SELinux, NFS with root_squash). So a container reads from each place that tasks
+        mount, and writes to the store. A success is remembered, unless `afresh`.
+        """
+        places = release_folder(PINNED_VERSION) / "primitives/core.futil", Path(__file__)
+        files = [path for path in places if path.is_file()]
+        user = self._user, os.getgroups(), socket.gethostname()
+        with artifacts.scratch() as folder:
+            disks = [(ascii(path), path.stat().st_dev) for path in (*files, artifacts.root)]
+            key = hash_fields("mounts", self._engine, self._image, user, disks)
+            if not afresh and artifacts.recall(key, bool):
+                return None
+            copy, expected = folder / "copy", b"".join(map(Path.read_bytes, files))
+            try:
+                argv = ["cat", *map(str, files)]
+                log = self.run(Command(argv, folder, files, stdout=copy.name, seconds=120)).log
+                whole = copy.is_file() and copy.read_bytes() == expected
+                reason = None if whole else last_line(log) or "the engine sees other files there"
+            except InfrastructureError as error:
+                reason = str(error).rpartition("; ")[0] or str(error)
+        artifacts.remember(key, reason is None)
+        return reason and f"a container cannot work in {artifacts.root} ({reason})"
 
     def _config(self, command: Command, mounts: list[dict[str, object]]) -> Any:
         folder = command.folder.absolute()
@@ -86,11 +115,7 @@ class DockerRuntime:
             "WorkingDir": str(folder),
             "Env": [f"{name}={value}" for name, value in environment.items()],
             "User": self._user,
-            "Labels": {
-                OWNER_LABEL: current_owner(),
-                HOST_LABEL: _host(),
-                PROCESS_LABEL: _process(os.getpid()),
-            },
+            "Labels": container_labels(),
             # The entry script ends the container when this process lets go of its input.
             "OpenStdin": True,
             "StdinOnce": True,
@@ -111,51 +136,6 @@ class DockerRuntime:
                 "LogConfig": {"Type": "none"},
             },
         }
-
-
-def sweep_containers(owner: str | None = None) -> int:
-    """Remove the containers of `owner`, and those of this host's farm processes that have died.
-
-    An owner must be unique among the farms that share an engine.
-    Returns their number, which is 0 without an engine.
-    """
-    try:
-        client = connect()
-    except NoEngineError:
-        return 0
-    with closing(client):
-        return _sweep(client, owner)
-
-
-def _sweep(client: "APIClient", owner: str | None) -> int:
-    with engine_errors("remove leftover containers"):
-        listed = client.containers(all=True, filters={"label": PROCESS_LABEL})
-        leftovers = [found["Id"] for found in listed if _is_leftover(found["Labels"], owner)]
-        for container in leftovers:
-            _remove(client, container)
-    return len(leftovers)
-
-
-def _is_leftover(labels: dict[str, str], owner: str | None) -> bool:
-    if owner and labels.get(OWNER_LABEL) == owner:
-        return True
-    pid = labels[PROCESS_LABEL].partition("@")[0]
-    on_this_host = labels.get(HOST_LABEL) == _host() and pid.isdecimal()
-    return on_this_host and _process(int(pid)) != labels[PROCESS_LABEL]
-
-
-def _host() -> str:
-    """Names all whose processes this one can see: farms in containers may share an engine."""
-    return f"{socket.gethostname()}/{Path('/proc/self/ns/pid').stat().st_ino}/{os.getuid()}"
-
-
-def _process(pid: int) -> str:
-    """With the clock tick of its start, since ids are reused. Empty once the process is dead."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return ""
-    return "" if fields[0] == b"Z" else f"{pid}@{int(fields[19])}"
 
 
 def _groups() -> list[str]:
@@ -194,19 +174,3 @@ def _exit_code(command: Command, report: str) -> int:
         f"the container of {program_name(command)} ended early: {report or 'it was killed'}; "
         "check the Docker engine and the machine's free memory"
     )
-
-
-def _remove(client: "APIClient", container: str) -> None:
-    """Returns once the container is gone, whether this call or the engine removed it."""
-    from docker.errors import APIError, NotFound
-
-    give_up = time.monotonic() + _REMOVAL_SECONDS
-    with suppress(NotFound):
-        while True:
-            try:
-                return client.remove_container(container, force=True)
-            except APIError as error:
-                # A conflict means that the engine's own removal is under way.
-                if error.status_code != 409 or time.monotonic() > give_up:
-                    raise
-                time.sleep(0.01)

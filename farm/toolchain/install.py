@@ -1,7 +1,6 @@
 """The folder of tools (FARM_TOOLS), and the conda-forge environments in it."""
 
 import logging
-import platform
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,13 +9,13 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from farm.errors import InfrastructureError, UnsupportedError
+from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
 from farm.resources import path_variable, resource_folder
 from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.plain_paths import plain_path
+from farm.toolchain.command import Command
+from farm.toolchain.environment import check_platform, plain_path
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ _RECEIPT = "farm-receipt.json"
 
 
 class Receipt(msgspec.Struct, frozen=True):
-    """Written last, so a folder without one is an unfinished installation."""
+    """The record of an installation. It is written last, so a folder without one is unfinished."""
 
     identity: str
     """A hash of what was installed."""
@@ -46,6 +45,7 @@ def read_receipt(folder: Path) -> Receipt | None:
 
 def ensure_installed(folder: Path, install: Callable[[], Receipt]) -> Receipt:
     """Have `install` fill an empty `folder`, unless some process has finished doing so."""
+    check_platform(for_tools=True)
     if receipt := read_receipt(folder):
         return receipt
     with installation_lock(folder):
@@ -60,6 +60,7 @@ def ensure_installed(folder: Path, install: Callable[[], Receipt]) -> Receipt:
 
 @contextmanager
 def installation_lock(folder: Path) -> Iterator[None]:
+    """Keep other processes from filling `folder`. The wait can be cancelled."""
     import filelock
 
     lock = filelock.FileLock(folder.with_name(f"{folder.name}.lock"))
@@ -127,11 +128,6 @@ def install_packages(
     specs: Sequence[str], pins: Sequence[str], folder: Path, prefix: Path
 ) -> Receipt:
     """Install into `folder`, for use from `prefix`."""
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise UnsupportedError(
-            f"the toolchain is not pinned for {platform.system()} on {platform.machine()}; "
-            "use Linux on x86-64"
-        )
     from farm.toolchain import conda
 
     cache = tools_folder() / "downloads"

@@ -11,8 +11,15 @@ from typing import IO
 import psutil
 
 from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.limits import POLL_SECONDS, BoundedLog, Deadline, cannot_start, out_of_memory
-from farm.toolchain.runtime import Command, ProcessResult
+from farm.toolchain.command import (
+    POLL_SECONDS,
+    BoundedLog,
+    Command,
+    Deadline,
+    ProcessResult,
+    cannot_start,
+    out_of_memory,
+)
 
 _GRACE_SECONDS = 2
 _MEMORY_POLL_SECONDS = 0.5

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farm.errors import InfrastructureError, InputError
 from farm.hashing import hash_file
+from farm.toolchain.command import Command
 from farm.toolchain.install import (
     Receipt,
     ensure_installed,
@@ -15,7 +16,6 @@ from farm.toolchain.install import (
     tools_folder,
 )
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Builds revisions of the compiler from a git repository, which is only ever read."""
+"""Revisions of the compiler from a git repository: building them, and removing idle ones."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,9 +16,9 @@ from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields
 from farm.resources import expand_home
 from farm.toolchain.calyx import BINARY_PLACES, Compiler, is_machine_code, resolve_compiler
+from farm.toolchain.command import Command, ProcessResult
 from farm.toolchain.install import installation_lock, last_line
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command, ProcessResult
 
 BUILD_SECONDS = 3600
 
@@ -31,16 +31,16 @@ logger = logging.getLogger(__name__)
 
 
 def is_remote(location: str) -> bool:
-    """By git's own rule: a colon before the first slash."""
+    """Whether git takes `location` for a URL: it has a colon before the first slash."""
     return bool(_REMOTE.match(location))
 
 
-def is_idle(path: Path) -> bool:
+def _is_idle(path: Path) -> bool:
     return time.time() - path.stat().st_mtime > _KEPT_SECONDS
 
 
 class Repository:
-    """`location` is a path or a URL. A private copy and its builds are kept under `home`."""
+    """A git repository at a path or URL. It is only read; a copy and its builds go under `home`."""
 
     def __init__(self, location: str, home: Path) -> None:
         self.location = location if is_remote(location) else os.path.realpath(expand_home(location))
@@ -157,7 +157,7 @@ class Repository:
         )
 
     def _forget_old_builds(self) -> None:
-        for folder in filter(is_idle, self._folder.glob("builds/*")):
+        for folder in filter(_is_idle, self._folder.glob("builds/*")):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _fetch(self, *arguments: str) -> None:
@@ -227,3 +227,35 @@ def _reason(outcome: ProcessResult) -> str:
     first = re.search(r"^(?:error|fatal)\b.*", outcome.log, re.MULTILINE)
     line = first[0] if first else last_line(outcome.log)
     return line.strip()[:300] or f"exit status {outcome.exit_code}"
+
+
+def remove_idle_compilers(home: Path, *, dry_run: bool = False) -> list[int]:
+    """Remove the builds and clones that have long been unused, and return each file's size.
+
+    A repository that is being fetched or built is left alone.
+    """
+    from filelock import FileLock, Timeout
+
+    sizes: list[int] = []
+    try:
+        for repository in filter(Path.is_dir, (home / "compilers").glob("*")):
+            with suppress(Timeout), FileLock(repository / "compiler.lock", blocking=False):
+                for folder in _idle_folders(repository):
+                    files = (path for path in folder.rglob("*") if not path.is_dir())
+                    sizes += (path.lstat().st_size for path in files)
+                    if not dry_run:
+                        shutil.rmtree(folder)
+    except OSError as error:
+        raise InfrastructureError(
+            f"cannot shrink {home / 'compilers'}: {error}; run `farm gc` as that folder's owner"
+        ) from error
+    return sizes
+
+
+def _idle_folders(repository: Path) -> list[Path]:
+    """Its idle builds or, once it is not even fetched, its clone and its checkout as well."""
+    builds = list(repository.glob("builds/*"))
+    uses = [*builds, *repository.glob("copy.git/FETCH_HEAD")]
+    if all(map(_is_idle, uses)):
+        return list(filter(Path.is_dir, repository.iterdir()))
+    return list(filter(_is_idle, builds))

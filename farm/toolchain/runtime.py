@@ -1,36 +1,37 @@
-"""The seam between the farm and the place where tools run."""
+"""Where pinned tools run: on the host or in Docker, and the choice between the two."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import dataclasses
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
+from farm.artifacts import Workspace
+from farm.errors import InputError
+from farm.hashing import hash_fields
+from farm.toolchain.command import Command, ProcessResult
+from farm.toolchain.engine import NoEngineError
+from farm.toolchain.environment import (
+    check_platform,
+    command_environment,
+    plain_path,
+    processor_features,
+    shown_versions,
+)
+from farm.toolchain.install import ensure_toolchain, toolchain_folder
+from farm.toolchain.processes import run_process
 
-@dataclass(frozen=True)
-class Command:
-    """One tool invocation. Pinned tools are named bare: `verilator`, `c++`, `iverilog`."""
+logger = logging.getLogger(__name__)
 
-    argv: Sequence[str]
-    folder: Path
-    """The working directory, and the only place that the command may write."""
-    readable: Sequence[Path] = ()
-    """Files and folders that the command may read, under the same absolute paths."""
-    stdout: str | None = None
-    """A file in `folder` that takes standard output, which otherwise joins the log."""
-    environment: Mapping[str, str] = field(default_factory=dict)
-    seconds: float = 1800
-    memory_bytes: int = 4 << 30
+RUNTIME_CHOICES = ("auto", "docker", "native")
 
-
-@dataclass(frozen=True)
-class ProcessResult:
-    exit_code: int
-    """Negative for death by a signal."""
-    log: str
-    seconds: float
+_noticed: set[Path] = set()
+"""The stores for which this process has said that it falls back from Docker."""
 
 
 class Runtime(Protocol):
+    """A place where the pinned tools can be run."""
+
     @property
     def name(self) -> str: ...
 
@@ -47,4 +48,52 @@ class Runtime(Protocol):
         """The folder that holds Verilator's `include`, as commands see it."""
 
     def run(self, command: Command) -> ProcessResult:
-        """Raises InfrastructureError at a time or memory limit, and CancelledError on request."""
+        """Run a command. Raises InfrastructureError at a limit, and CancelledError on request."""
+
+
+class NativeRuntime:
+    """Runs tools on the host, from the pinned toolchain, which it installs if need be."""
+
+    name = "native"
+
+    def __init__(self) -> None:
+        receipt = ensure_toolchain()
+        self._folder = toolchain_folder()
+        prefix = plain_path(self._folder)
+        # A built program finds the C++ library by the prefix's path.
+        self.identity = hash_fields(receipt.identity, str(prefix), processor_features())
+        self.versions = shown_versions(receipt.versions)
+        self.verilator_root = prefix / "share/verilator"
+
+    def run(self, command: Command) -> ProcessResult:
+        prefix = plain_path(self._folder)  # Anew, since /tmp may have been cleaned.
+        environment = command_environment(prefix, command.folder) | dict(command.environment)
+        return run_process(
+            dataclasses.replace(command, environment=environment), inherit_environment=False
+        )
+
+
+def open_runtime(choice: str = "auto") -> Runtime:
+    """The runtime of that name, installed. `auto` is Docker if a container works, else native."""
+    if choice not in RUNTIME_CHOICES:
+        raise InputError(f"there is no runtime {choice!r}; use {', '.join(RUNTIME_CHOICES)}")
+    check_platform(for_tools=True)
+    if choice == "native":
+        return NativeRuntime()
+    # Imported late, since commands that only read results also load this module.
+    from farm.toolchain.docker import DockerRuntime
+
+    try:
+        docker = DockerRuntime()
+    except NoEngineError as error:
+        if choice == "docker":
+            raise
+        logger.debug("running natively: %s", error)
+        return NativeRuntime()
+    artifacts = Workspace().artifacts
+    if choice == "docker" or (trouble := docker.trouble(artifacts)) is None:
+        return docker
+    if artifacts.root not in _noticed:
+        _noticed.add(artifacts.root)
+        logger.warning("running natively, since %s; --runtime native skips this trial", trouble)
+    return NativeRuntime()

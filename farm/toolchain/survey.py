@@ -9,9 +9,11 @@ from importlib import metadata
 
 import msgspec
 
+from farm.artifacts import Workspace
 from farm.errors import InfrastructureError
+from farm.toolchain.docker import DockerRuntime
 from farm.toolchain.engine import connect, engine_errors
-from farm.toolchain.environment import shown_versions
+from farm.toolchain.environment import check_platform, shown_versions
 from farm.toolchain.image import find_image, image_tag
 from farm.toolchain.install import read_receipt, toolchain_folder, tools_folder
 from farm.toolchain.releases import PINNED_VERSION, release_folder
@@ -20,6 +22,8 @@ _SETUP = "run `farm setup`"
 
 
 class ToolStatus(msgspec.Struct, frozen=True, kw_only=True):
+    """Whether a tool is there and usable, and else how to get it."""
+
     present: bool
     version: str | None = None
     path: str | None = None
@@ -35,6 +39,8 @@ class NativePart(ToolStatus, frozen=True, kw_only=True):
 
 
 class Survey(msgspec.Struct, frozen=True, kw_only=True):
+    """What `farm doctor` reports."""
+
     schema: int = 1
     ready: bool
     """Whether a run would start without installing anything."""
@@ -52,6 +58,7 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def survey_machine() -> Survey:
+    check_platform(for_tools=True)
     calyx, tvm, native = _calyx(), _tvm(), _native()
     docker, image = _docker()
     tools = tools_folder()
@@ -97,14 +104,16 @@ def _native() -> NativePart:
 
 
 def _docker() -> tuple[ToolStatus, ToolStatus]:
+    """The engine and the image. Where both are there, the engine must also run a container."""
+    image = ToolStatus(present=False, remedy=f"once Docker answers, {_SETUP}")
     try:
         with closing(connect()) as client, engine_errors("describe itself"):
             engine = ToolStatus(present=True, version=client.version()["Version"])
             if find_image(client) is None:
                 return engine, ToolStatus(present=False, remedy=_SETUP)
-            return engine, ToolStatus(present=True, version=image_tag())
+        image = ToolStatus(present=True, version=image_tag())
+        trouble = DockerRuntime().trouble(Workspace().artifacts, afresh=True)
     except InfrastructureError as error:
-        remedy = f"once Docker answers, {_SETUP}"
-        return ToolStatus(present=False, remedy=str(error)), ToolStatus(
-            present=False, remedy=remedy
-        )
+        return ToolStatus(present=False, remedy=str(error)), image
+    remedy = f"{trouble}; put FARM_HOME and FARM_TOOLS where the engine can mount them"
+    return ToolStatus(present=False, remedy=remedy) if trouble else engine, image

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from farm.errors import BuildError, InfrastructureError
 from farm.hashing import hash_fields
+from farm.toolchain.command import Command, ProcessResult
 from farm.toolchain.install import Receipt, ensure_installed, tools_folder
-from farm.toolchain.runtime import Command, ProcessResult, Runtime
+from farm.toolchain.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 

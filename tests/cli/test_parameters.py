@@ -7,8 +7,8 @@ from farm import api
 from farm.artifacts import Workspace
 from farm.cli.main import COMMANDS, farm
 from farm.errors import InputError
-from farm.targets.board.config import boards_file
-from farm.toolchain.install import tools_folder
+from farm.targets import boards_file
+from farm.toolchain import tools_folder
 from tests.jobs.helpers import command, write_adder, write_job
 
 

@@ -54,7 +54,7 @@ def test_history_shows_drift_compiler_changes_and_area(add, database):
         ("hang: add", True),
     ]
     row = next(line for line in words("history", "mlp") if line[:1] == [last])
-    assert row[3:] == ["slower", "152", "+0.7%", "+1.3%", "2,000", "4", "6", "1", "0", "two"]
+    assert row[3:] == ["slower", "152", "+0.7%", "+1.3%", "2,000", "4", "6", "1", "0", "0.7.1"]
 
     (series,) = document("history", "mlp", "--layer", "b", "--limit", 3)["series"]
     assert [(p["cycles"], p["compiler_changed"]) for p in series["points"]] == [

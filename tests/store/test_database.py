@@ -1,7 +1,11 @@
+import logging
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import psutil
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -20,7 +24,9 @@ from farm.store import (
     schema,
 )
 from farm.store.migrations import upgrade
+from tests.postgres import shared_server
 from tests.store.records import finished_run, layer, queued_run
+from tests.support import farm
 
 
 def test_the_migrations_make_the_tables_that_a_new_database_gets(database):
@@ -104,3 +110,37 @@ def test_errors_about_the_server_keep_its_password_out(tmp_path, monkeypatch):
             with pytest.raises(error, match="FARM_DATABASE") as raised:
                 open_database(tmp_path)
             assert "secret" not in str(raised.value)
+
+
+def test_missing_rights_get_one_line_whose_remedy_works(tmp_path):
+    owner = shared_server().new_database()
+    user = f"guest_{owner.rpartition('_')[2]}"
+    guest = {"FARM_DATABASE": owner.replace("farm@", f"{user}@")}
+    submit = "submit", "mlp", "--layer", "fc3", "--runtime", "native"
+
+    def remedy(*arguments):
+        done = farm(*arguments, home=tmp_path, **guest)
+        (line,) = done.stderr.splitlines()
+        assert (done.returncode, "permission denied" in line) == (3, True)
+        return line.partition("run in it: ")[2].split("; ")
+
+    with psycopg.connect(owner, autocommit=True) as admin:
+        # As PostgreSQL 15 and later leave it.
+        admin.execute(f"REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE ROLE {user} LOGIN")
+        admin.execute(remedy("runs")[0])
+        assert farm("runs", home=tmp_path, **guest).returncode == 0
+        admin.execute(remedy(*submit)[1])
+    assert farm(*submit, home=tmp_path, **guest).returncode == 0
+
+
+@pytest.mark.parametrize(("inner", "warned"), [("nfs4", True), ("cifs", True), ("ext4", False)])
+def test_sqlite_on_a_network_disk_gets_one_warning(tmp_path, monkeypatch, inner, warned):
+    kinds = {"/": "nfs" if inner == "ext4" else "ext4", str(tmp_path): inner}
+    disks = [SimpleNamespace(mountpoint=place, fstype=kind) for place, kind in kinds.items()]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda **_: disks)
+    warnings = []
+    logger = logging.getLogger("farm.store.database")
+    monkeypatch.setattr(logger, "warning", lambda text, *parts: warnings.append(text % parts))
+    for _ in range(2):
+        open_database(tmp_path / "home").close()
+    assert [f"is on a network disk ({inner})" in text for text in warnings] == [True] * warned

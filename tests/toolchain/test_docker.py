@@ -8,9 +8,17 @@ from contextlib import closing, contextmanager
 import pytest
 
 from farm.errors import InfrastructureError
-from farm.toolchain import Command, cancel_scope, open_runtime, sweep_containers
-from farm.toolchain.docker import HOST_LABEL, OWNER_LABEL, PROCESS_LABEL
-from farm.toolchain.engine import connect
+from farm.toolchain import (
+    Command,
+    cancel_scope,
+    mounts,
+    open_runtime,
+    runtime,
+    survey_machine,
+    sweep_containers,
+)
+from farm.toolchain.docker import DockerRuntime
+from farm.toolchain.engine import HOST_LABEL, OWNER_LABEL, PROCESS_LABEL, connect
 from farm.toolchain.image import image_tag
 from tests.toolchain.helpers import wait_until
 
@@ -132,3 +140,44 @@ def test_a_sweep_takes_what_a_dead_farm_left_on_this_host(docker_runtime, engine
         assert [container["Id"] for container in owned(engine, owner)] == [foreign]
     finally:
         sweep_containers(owner)
+
+
+@pytest.fixture
+def started(docker_runtime, tmp_path, monkeypatch):
+    """The commands that containers have run, in a new FARM_HOME."""
+    commands, run = [], DockerRuntime.run
+    monkeypatch.setenv("FARM_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(DockerRuntime, "run", lambda *given: commands.append(given) or run(*given))
+    return commands
+
+
+def test_auto_tries_one_container_for_each_store(started, tmp_path, monkeypatch):
+    assert [open_runtime("auto").name for _ in range(3)] == ["docker"] * 3
+    assert len(started) == 1
+    monkeypatch.setenv("FARM_STORE", str(tmp_path / "elsewhere"))
+    open_runtime("auto")
+    assert len(started) == 2
+
+
+@pytest.mark.parametrize("seen", ["nothing", "another folder", "a read-only folder"])
+def test_an_engine_that_cannot_use_the_store_is_passed_over(started, tmp_path, monkeypatch, seen):
+    assert open_runtime("auto").name == "docker"
+    mount, other = mounts._mount, tmp_path / "other"
+    if seen == "another folder":
+        other.mkdir()
+        other.chmod(0o777)
+
+    def as_the_engine_sees_it(source, target, *, read_only):
+        if read_only or seen == "a read-only folder":
+            return mount(source, target, read_only=True)
+        return mount(other, target, read_only=False)
+
+    notices = []
+    monkeypatch.setattr(mounts, "_mount", as_the_engine_sees_it)
+    monkeypatch.setattr(runtime.logger, "warning", lambda text, why: notices.append(text % why))
+    survey = survey_machine()
+    assert (survey.runtime, survey.docker.present, survey.image.present) == ("native", False, True)
+    assert survey.docker.remedy.startswith(f"a container cannot work in {tmp_path}/home/store (")
+    assert [open_runtime(c).name for c in ("auto", "auto", "docker")] == ["native"] * 2 + ["docker"]
+    (notice,) = notices
+    assert notice.startswith("running natively, since a container cannot work in ")

@@ -10,7 +10,7 @@ import pytest
 
 from farm.errors import CancelledError, InfrastructureError, InputError
 from farm.toolchain import Command, cancel_scope, open_runtime, run_calyx
-from farm.toolchain.limits import LOG_BYTES
+from farm.toolchain.command import LOG_BYTES
 from tests.toolchain.helpers import COUNTER, processes_in, wait_until
 
 FAMILY = ["sh", "-c", "sleep 600 & touch started; sleep 600"]
@@ -151,8 +151,8 @@ def test_cancelling_stops_one_command_and_refuses_the_next(runtime, folder):
 def test_nothing_outlives_the_farm(runtime, folder, death):
     program = (
         "import pathlib, signal, sys\n"
-        "from farm.toolchain.runtime import Command\n"
-        "from farm.toolchain.runtimes import open_runtime\n"
+        "from farm.toolchain import Command\n"
+        "from farm.toolchain import open_runtime\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "open_runtime(sys.argv[1]).run(Command(sys.argv[3:], pathlib.Path(sys.argv[2])))"
     )

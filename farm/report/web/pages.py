@@ -101,8 +101,7 @@ def glyph(state: str) -> str:
 
 
 def compiler_name(run: Run) -> str:
-    build = run.compiler_commit or run.compiler
-    return " ".join(filter(None, (run.compiler_version, build[:7], run.compiler_flags)))
+    return " ".join(filter(None, (run.compiler_name, run.compiler_flags)))
 
 
 def number(value: float) -> str:

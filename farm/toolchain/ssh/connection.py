@@ -14,8 +14,7 @@ import paramiko
 
 from farm.errors import InfrastructureError
 from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.limits import POLL_SECONDS, BoundedLog
-from farm.toolchain.runtime import ProcessResult
+from farm.toolchain.command import POLL_SECONDS, BoundedLog, ProcessResult
 from farm.toolchain.ssh.login import log_in
 from farm.toolchain.ssh.openssh import (
     AccessError,

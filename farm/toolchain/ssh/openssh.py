@@ -14,9 +14,9 @@ from pathlib import Path
 
 from farm.errors import InfrastructureError, InputError
 from farm.resources import expand_home
+from farm.toolchain.command import Command
 from farm.toolchain.install import last_line, optional_environment
 from farm.toolchain.processes import run_process
-from farm.toolchain.runtime import Command
 
 OPENSSH = "openssh=10.5p1"
 

@@ -9,7 +9,7 @@ import paramiko
 
 from farm.errors import CancelledError
 from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.limits import POLL_SECONDS
+from farm.toolchain.command import POLL_SECONDS
 
 FAILURES = (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError)
 

@@ -1,11 +1,12 @@
-"""The limits on a command's time, memory and log, alike in every runtime."""
+"""One invocation of a tool, and the limits on its time, memory and log in every runtime."""
 
 import time
-from pathlib import PurePath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
 
 from farm.errors import InfrastructureError
 from farm.toolchain.cancellation import raise_if_cancelled
-from farm.toolchain.runtime import Command
 
 POLL_SECONDS = 0.05
 """How long a cancellation or a deadline may go unnoticed."""
@@ -13,8 +14,34 @@ POLL_SECONDS = 0.05
 LOG_BYTES = 1 << 20
 
 
+@dataclass(frozen=True)
+class Command:
+    """One tool invocation. Pinned tools are named bare: `verilator`, `c++`, `iverilog`."""
+
+    argv: Sequence[str]
+    folder: Path
+    """The working directory, and the only place that the command may write."""
+    readable: Sequence[Path] = ()
+    """Files and folders that the command may read, under the same absolute paths."""
+    stdout: str | None = None
+    """A file in `folder` that takes standard output, which otherwise joins the log."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    seconds: float = 1800
+    memory_bytes: int = 4 << 30
+
+
+@dataclass(frozen=True)
+class ProcessResult:
+    """How a command ended."""
+
+    exit_code: int
+    """Negative for death by a signal."""
+    log: str
+    seconds: float
+
+
 class BoundedLog:
-    """Keeps the start of a log, which has the first error, and its end, which has the result."""
+    """A log of limited size. It keeps the start, for the first error, and the end."""
 
     def __init__(self) -> None:
         self._data = bytearray()
@@ -34,6 +61,8 @@ class BoundedLog:
 
 
 class Deadline:
+    """The time limit of a command that starts now."""
+
     def __init__(self, command: Command) -> None:
         self._command = command
         self._start = time.monotonic()
