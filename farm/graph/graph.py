@@ -43,7 +43,7 @@ class Node(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class Graph(Struct, frozen=True, forbid_unknown_fields=True):
-    """Nodes are in execution order. Every tensor is row-major, and images are NCHW."""
+    """Tensors, and nodes in execution order. Every tensor is row-major, and images are NCHW."""
 
     tensors: dict[str, Tensor]
     inputs: tuple[str, ...]

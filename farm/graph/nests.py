@@ -1,7 +1,8 @@
-"""Loop nests: output axes, reduction axes, affine accesses and one scalar expression.
+"""Loop nests, and the fixed-point and integer arithmetic that ops write in them.
 
-Expressions are over exact signed integers. Nothing rounds, saturates or wraps unless a node says
-so, except that values past 64 bits wrap.
+A nest has output axes, reduction axes, affine accesses and one scalar expression. Expressions are
+over exact signed integers. Nothing rounds, saturates or wraps unless a node says so, except that
+values past 64 bits wrap.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -60,12 +61,16 @@ Index = tuple[Affine, ...]
 
 @dataclass(frozen=True)
 class TileOrigin:
+    """Where a tile's box starts in the whole tensor."""
+
     start: Shape
     whole: Shape
 
 
 @dataclass(frozen=True)
 class Access:
+    """The element of a tensor that each step of a nest reads or writes."""
+
     tensor: str
     shape: Shape
     dtype: DType
@@ -84,6 +89,8 @@ class Access:
 
 @dataclass(frozen=True)
 class Read:
+    """The value of an access, or `fill` where its index is outside the tensor."""
+
     access: Access
     fill: int = 0
     """The value outside the tensor, which is how padding is written."""
@@ -116,9 +123,10 @@ Operator = Literal[
 
 @dataclass(frozen=True)
 class Apply:
-    """`quotient` and `root` round down, and are defined on non-negative values only.
+    """An operator on exact integers. `select` takes a condition first.
 
-    A quotient by zero may be anything. `select` takes a condition first.
+    `quotient` and `root` round down, and are defined on non-negative values only. A quotient by
+    zero may be anything.
     """
 
     operator: Operator
@@ -135,6 +143,8 @@ class Shift:
 
 @dataclass(frozen=True)
 class Wrap:
+    """The operand's low bits, as a signed or an unsigned number."""
+
     operand: "Expression"
     width: int
     signed: bool
@@ -172,6 +182,8 @@ Expression = (
 
 @dataclass(frozen=True)
 class Nest:
+    """Loops that store `value` at each point of `outer`, and reduce over `inner`."""
+
     outer: Extents
     """Output axes, outermost first."""
     inner: Extents
@@ -230,6 +242,7 @@ def rewrite(expression: Expression, rule: Callable[[Expression], Expression]) ->
 
 
 def move_access(access: Access, axes: Mapping[str, Affine]) -> Access:
+    """The access with each of the given axes replaced by an affine form."""
     return replace(access, index=tuple(part.substitute(axes) for part in access.index))
 
 
@@ -279,7 +292,10 @@ def narrow(value: Expression, fraction: int, dtype: DType) -> Expression:
 
 
 def divide(dividend: Expression, divisor: Expression, result: DType) -> Expression:
-    """Integers truncate; fixed point rounds half away from zero. A zero divisor gives zero."""
+    """The quotient: integers truncate, and fixed point rounds half away from zero.
+
+    A zero divisor gives zero.
+    """
     top, bottom = magnitude(dividend), magnitude(divisor)
     if not result.wraps:
         top = apply("add", top, Shift(bottom, -1))

@@ -1,4 +1,4 @@
-"""From an integer graph to Calyx programs. Nothing here knows what the reference computes."""
+"""Lowers an integer graph to Calyx programs. Nothing here knows what the reference computes."""
 
 import lazy_loader
 

@@ -24,7 +24,7 @@ from farm.graph import (
 
 @dataclass(frozen=True)
 class Reuse:
-    """Along `axis`, only `weights` changes, so lanes can share every other read."""
+    """An axis along which only `weights` changes, so that lanes can share every other read."""
 
     axis: str
     weights: Access
@@ -70,7 +70,7 @@ def is_pointwise_in(nest: Nest, tensor: str) -> bool:
 
 
 def is_slow(nest: Nest) -> bool:
-    """Dividers, roots and tables are large, and would idle through most of a reduction."""
+    """Whether it has a divider, root or table, which is too large to idle through a reduction."""
     return any(
         isinstance(node, Lookup)
         or (isinstance(node, Apply) and node.operator in ("quotient", "root"))
@@ -86,6 +86,7 @@ def _factors(nest: Nest) -> tuple[Access, Access] | None:
 
 
 def count_macs(nest: Nest) -> int:
+    """The nest's multiply-accumulates; 0 unless it is a sum of products."""
     return nest.steps if _factors(nest) else 0
 
 

@@ -24,6 +24,8 @@ class Port:
 
 @dataclass(frozen=True)
 class Kernel:
+    """One nest as a Calyx component, with its memories."""
+
     body: str
     """A component's text without its heading. Equal text is one component, and one build."""
     ports: tuple[Port, ...]
@@ -40,10 +42,13 @@ def content_words(content: Content) -> int:
 
 
 def table_window(lookup: nests.Lookup) -> TensorSlice:
+    """The whole of the table that a lookup reads."""
     return TensorSlice(lookup.tensor, str(lookup.dtype), (lookup.size,), (0,), (lookup.size,))
 
 
 class Datapath(ABC):
+    """Builds the cells for an expression. A schedule subclasses it."""
+
     def __init__(self, sized: bool) -> None:
         self.net = Netlist()
         self.ports: list[Port] = []

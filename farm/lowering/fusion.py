@@ -24,13 +24,15 @@ _MAX_FUSED = 8
 
 @dataclass(frozen=True)
 class Stage:
+    """Nodes that are fused into one loop nest."""
+
     nodes: tuple[Node, ...]
     nest: Nest
 
 
 @dataclass(frozen=True)
 class Layer:
-    """What is simulated and reported as one. A view has no stages."""
+    """The stages that are simulated and reported as one. A view has none."""
 
     name: str
     nodes: tuple[Node, ...]
@@ -38,7 +40,7 @@ class Layer:
 
 
 def find_stages(graph: Graph, fuse: bool) -> list[Stage]:
-    """In execution order. Their reads name the tensors that own the memory."""
+    """The graph's stages in execution order. Their reads name the tensors that own the memory."""
     storage, consumers = find_storage(graph), graph.consumers()
     stages: dict[str, Stage] = {}
     for node in graph.nodes:
@@ -59,7 +61,7 @@ def find_stages(graph: Graph, fuse: bool) -> list[Stage]:
 
 
 def find_layers(graph: Graph, fuse: bool) -> list[Layer]:
-    """With fusion, the stages of one op of the model, such as softmax, stay together."""
+    """The graph's layers. With fusion, the stages of one op, such as softmax, stay together."""
     grouped: dict[str, list[Stage]] = {}
     for stage in find_stages(graph, fuse):
         head = stage.nodes[0]
@@ -111,7 +113,7 @@ def _inline(producer: Nest, consumer: Nest) -> Nest:
 
 
 def _merge_clamps(node: Expression) -> Expression:
-    """Saturation and ReLU become one clamp, so layers with and without ReLU share a kernel."""
+    """Merges two clamps into one, so that layers with and without ReLU share a kernel."""
     match node:
         case Clamp(
             Clamp(operand, RuntimeConstant(least), RuntimeConstant(most)),

@@ -9,6 +9,8 @@ MAX_WIDTH = 64
 
 @dataclass(frozen=True)
 class Signal:
+    """A port or a literal, with its width and pipeline stage."""
+
     port: str
     width: int
     time: int | None = None
@@ -26,11 +28,12 @@ FALSE, TRUE = literal(0, 1), literal(1, 1)
 
 
 def assign(cell: str, **ports: Signal) -> list[str]:
-    """A trailing underscore lets a port be called `in`."""
+    """Assignments to a cell's ports, where `in_` stands for `in`."""
     return [f"{cell}.{port.rstrip('_')} = {signal.port};" for port, signal in ports.items()]
 
 
 def load(register: Signal, value: Signal, enable: Signal = TRUE) -> list[str]:
+    """The assignments that write a value into a register."""
     return assign(cell_of(register), in_=value, write_en=enable)
 
 
@@ -39,12 +42,13 @@ def cell_of(signal: Signal) -> str:
 
 
 def block(head: str, lines: Iterable[str]) -> str:
+    """Calyx text: `head`, then the lines indented in braces."""
     body = "".join(f"  {part}\n" for line in lines for part in line.splitlines())
     return f"{head} {{\n{body}}}"
 
 
 class Netlist:
-    """Operands from different pipeline stages are lined up with registers as cells are added."""
+    """A component's cells and wires. Operands of different stages are lined up with registers."""
 
     def __init__(self) -> None:
         self.cells: list[str] = []

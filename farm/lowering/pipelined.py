@@ -33,6 +33,8 @@ MULTIPLIER = """comb primitive farm_multiply[LEFT, RIGHT, OUT](
 # Every kernel has at least this many, so that a dense layer and a padded convolution share one.
 _OUTER_LOOPS, _INNER_LOOPS, _GUARDS = 4, 3, 2
 _ONE = literal(1, ADDRESS_WIDTH)
+# Two subtractions between registers still meet the slow clocks that boards run at.
+_DIGITS_PER_STAGE = 2
 
 
 def pipelined_kernel(nest: Nest, lanes: int, packable: Collection[str], sized: bool) -> Kernel:
@@ -44,6 +46,8 @@ def _padded(loops: Loops, count: int) -> list[tuple[str, int]]:
 
 
 class _Pipeline(Datapath):
+    """Builds the pipelined kernel of one nest."""
+
     def __init__(self, nest: Nest, lanes: int, packable: Collection[str], sized: bool) -> None:
         super().__init__(sized)
         self._nest = nest
@@ -114,7 +118,7 @@ class _Pipeline(Datapath):
         return self.kernel(control, cycles + len(self._state.settings) + time + 8)
 
     def _load_settings(self) -> list[str]:
-        """Settings shift through their registers, so that none needs an address decoder."""
+        """Loads the settings by shifting them through their registers, which needs no decoder."""
         registers, values = zip(*self._state.settings, strict=True)
         memory, cursor = self.memory("settings", values), self.net.register("cursor", ADDRESS_WIDTH)
         following = self.net.binary("std_add", cursor, _ONE)
@@ -130,7 +134,7 @@ class _Pipeline(Datapath):
         return ["rewind;", "fetch;", overlapped, "shift;"]
 
     def _flag_at(self, flag: Signal, time: int) -> Signal:
-        """Unlike data, a flag's pipeline registers must be cleared at the start."""
+        """The flag at a later stage. Unlike data's, its registers are cleared at the start."""
         while (flag.time or 0) < time:
             flag = self.net.delay(flag)
             if (flag, FALSE) not in self._state.starts:
@@ -238,10 +242,6 @@ class _Pipeline(Datapath):
 
     def root(self, radicand: Signal) -> Signal:
         return _square_root(self.net, radicand)
-
-
-# Two subtractions between registers still meet the slow clocks that boards run at.
-_DIGITS_PER_STAGE = 2
 
 
 def _divider(net: Netlist, dividend: Signal, divisor: Signal) -> Signal:

@@ -28,6 +28,8 @@ _COPY = "\0copy "
 
 @dataclass(frozen=True)
 class Schedule:
+    """How nests become kernels."""
+
     name: Literal["pipelined", "sequential"]
     lanes: int
     packable: frozenset[str]
@@ -43,6 +45,8 @@ class Schedule:
 
 @dataclass(frozen=True)
 class LoweredTile:
+    """A Calyx program, with what its memories hold and its predicted cost."""
+
     source: str
     memories: tuple[Memory, ...]
     contents: tuple[Content, ...]
@@ -69,7 +73,7 @@ def lower(nests: Sequence[Nest], schedule: Schedule) -> LoweredTile:
 
 
 def _with_one_port_each(nest: Nest, written: set[str]) -> list[Nest]:
-    """A memory has one port, so a result that is read in two ways is first copied in hardware."""
+    """The nest, after copies of each result that it reads twice, since a memory has one port."""
     steps: list[Nest] = []
     seen: set[str] = set()
     renamed: dict[Read, Read] = {}
@@ -98,6 +102,8 @@ def _copy(access: Access, number: int) -> Nest:
 
 
 class _Main:
+    """The `main` component as it is built: memories, kernels and their invocations."""
+
     def __init__(self, sized: bool) -> None:
         self.memories: list[Memory] = []
         self.contents: list[Content] = []

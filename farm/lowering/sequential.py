@@ -42,6 +42,8 @@ class _Body:
 
 
 class _Sequence(Datapath):
+    """Builds the sequential kernel of one nest."""
+
     def __init__(self, nest: Nest, sized: bool) -> None:
         super().__init__(sized)
         self._nest = nest

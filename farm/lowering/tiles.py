@@ -21,13 +21,15 @@ from farm.lowering.analysis import count_cycles, find_reuse, reads
 
 @dataclass(frozen=True)
 class TileLimits:
+    """The most that one tile may take on a target."""
+
     steps: int
     """Loop steps, of which each is as many multiply-accumulates as there are lanes."""
     memory_bytes: int
 
 
 def cut(nest: Nest, limits: TileLimits, lanes: int, packable: Collection[str]) -> list[Nest]:
-    """Halve output axes until each tile is within the limits, or has a single block of outputs."""
+    """The nest's tiles: output axes are halved until each fits, or has one block of outputs."""
     reuse = find_reuse(nest, packable) if lanes > 1 else None
 
     def size(tile: Nest) -> int:
@@ -69,7 +71,7 @@ def _restrict(nest: Nest, ranges: Mapping[str, range]) -> Nest:
 
 
 def _crop(access: Access, extents: Extents) -> Access:
-    """Keep the box that the access touches. What was outside the tensor is outside the box."""
+    """The access to just the box that it touches. What was outside the tensor is outside it."""
     boxes = [
         [min(max(end, 0), limit - 1) for end in coordinate.span(extents)]
         for coordinate, limit in zip(access.index, access.shape, strict=True)

@@ -1,4 +1,4 @@
-"""Where networks and their data come from."""
+"""Reads networks and their data from the zoo and from files, and writes them out again."""
 
 import lazy_loader
 

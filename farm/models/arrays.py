@@ -87,7 +87,7 @@ def read_safetensors(path: Path) -> Arrays:
 
 
 def _read_array(stream: IO[bytes], size: int) -> NDArray[Any]:
-    """The header is checked first, so that a false one allocates nothing."""
+    """One .npy array. Its header is checked first, so that a false one allocates nothing."""
     formats = np.lib.format
     try:
         oldest = formats.read_magic(stream) == (1, 0)

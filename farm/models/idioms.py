@@ -16,10 +16,13 @@ _FAR = 1 << 31
 
 
 def unary(op: str) -> Converter:
+    """The converter for one of the farm's ops of one operand."""
     return lambda t, data: t.emit(op, data)
 
 
 def binary(op: str) -> Converter:
+    """The converter for one of the farm's ops of two operands."""
+
     def convert(t: Translation, left: Value, right: Value) -> Value:
         require_tensor(left)
         require_tensor(right)
@@ -29,7 +32,7 @@ def binary(op: str) -> Converter:
 
 
 def _like(t: Translation, value: Value, other: Value) -> Value:
-    """Old printers drop the type of a scalar, so it follows the other operand."""
+    """A scalar in the other operand's type, since old printers drop its own."""
     if value.type is None and not value.flaw:
         value.assume(other.shape, other.dtype)
     loose = value.kind == "constant" and value.array is not None and not value.shape
@@ -43,6 +46,7 @@ def identity(t: Translation, data: Value) -> Value:
 
 
 def position(axis: int, rank: int) -> int:
+    """An axis, counted from 0."""
     if not isinstance(axis, int) or not -rank <= axis < rank:
         raise InputError(f"axis {axis!r} is not one of {rank} dimensions")
     return axis % rank
@@ -121,7 +125,7 @@ def cut(
     end: Sequence[int],
     strides: Sequence[int] = (),
 ) -> Value:
-    """Exporters write the end of an axis as the largest 64-bit integer."""
+    """A strided slice. Exporters write the end of an axis as the largest 64-bit integer."""
     begin, end, strides = (
         tuple(min(max(bound, -_FAR), _FAR) for bound in bounds) for bounds in (begin, end, strides)
     )
@@ -137,7 +141,7 @@ def split(t: Translation, data: Value, axis: int, sizes: Sequence[int]) -> tuple
 
 
 def take(t: Translation, data: Value, axis: int, indices: Any) -> Value:
-    """Constant indices, as a few slices."""
+    """The elements at constant indices along an axis, gathered as a few slices."""
     axis, wanted = position(axis, len(data.shape)), np.asarray(indices)
     extent = data.shape[axis]
     if wanted.dtype.kind not in "iu" or not wanted.size:
@@ -166,7 +170,7 @@ def take(t: Translation, data: Value, axis: int, indices: Any) -> Value:
 def pad(
     t: Translation, data: Value, widths: Sequence[Sequence[int]], mode: Any, fill: Any
 ) -> Value:
-    """`widths` has a before and an after for each axis. A negative one crops."""
+    """Pads each axis by a width before and one after. A negative width crops."""
     if mode not in ("constant", "edge", "reflect", "wrap"):
         raise UnsupportedError(f"mode {mode!r} is unknown")
     if len(widths) != len(data.shape) or any(len(pair) != 2 for pair in widths):

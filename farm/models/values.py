@@ -54,11 +54,12 @@ def constant(name: str, array: Any, named: bool = True) -> Value:
 
 
 def unusable(flaw: str) -> Value:
+    """A result that the farm does not compute, so that a node that reads it is refused."""
     return Value("", "computed", named=False, flaw=flaw)
 
 
 def stand_in(name: str, known: tuple[Shape, str] | None) -> Value:
-    """Takes a refused node's place, so that the nodes after it are still checked."""
+    """A value in place of a refused node's, so that the nodes after it are still checked."""
     usable = known is not None and known[1] in ELEMENT_TYPES
     return Value(name, "argument", known) if usable else Value(name, "failed")
 
@@ -74,6 +75,7 @@ def require_element_type(what: str, dtype: str) -> None:
 
 
 def require_held(contents: Any, dtype: str) -> None:
+    """Refuses constants that an integer type cannot hold exactly."""
     with np.errstate(invalid="ignore"):
         if dtype != FLOAT and not np.array_equal(np.asarray(contents).astype(dtype), contents):
             raise UnsupportedError(f"{contents} cannot be held in {dtype}")

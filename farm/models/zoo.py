@@ -1,4 +1,4 @@
-"""The usual layers, for writing networks by hand. `module` is the stem of parameter names."""
+"""The built-in networks. Parameters have torchvision's names where it has the network."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,9 +8,23 @@ from typing import Any
 
 from farm.graph import Graph, GraphBuilder
 
+_VGG_DEPTHS = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
+# Expansion factor, channels, blocks, and the first block's stride.
+MOBILENET_STAGES = (
+    (1, 16, 1, 1),
+    (6, 24, 2, 2),
+    (6, 32, 3, 2),
+    (6, 64, 4, 2),
+    (6, 96, 3, 1),
+    (6, 160, 3, 2),
+    (6, 320, 1, 1),
+)
+
 
 @dataclass(frozen=True)
 class Layers:
+    """Adds the usual layers to a graph. `module` is the stem of a layer's parameter names."""
+
     builder: GraphBuilder
 
     def conv(
@@ -64,19 +78,6 @@ class Layers:
         if image:
             bias = self.builder.emit("reshape", bias, name=f"{x}.offset", shape=(channels, 1, 1))
         return self.builder.emit("add", x, bias, name=f"{x}.biased")
-
-
-_VGG_DEPTHS = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
-# Expansion factor, channels, blocks, and the first block's stride.
-MOBILENET_STAGES = (
-    (1, 16, 1, 1),
-    (6, 24, 2, 2),
-    (6, 32, 3, 2),
-    (6, 64, 4, 2),
-    (6, 96, 3, 1),
-    (6, 160, 3, 2),
-    (6, 320, 1, 1),
-)
 
 
 def _mlp(batch: int = 4) -> Graph:
@@ -144,7 +145,7 @@ def _resnet18(batch: int = 1) -> Graph:
 
 
 def _squeezenet(batch: int = 1) -> Graph:
-    """Version 1.1."""
+    """SqueezeNet 1.1."""
     net = Layers(GraphBuilder())
     x = net.builder.input("input", (batch, 3, 224, 224))
     x = net.relu(net.conv("features.0", x, 64, 3, strides=2))

@@ -60,7 +60,7 @@ def generate(name: str, tensor: Tensor, role: Role, seed: int) -> NDArray[Any]:
 
 
 def _add_tying_rows(rows: NDArray[np.float32], random: np.random.Generator) -> None:
-    """Make a few filters sum halves or quarters, so that results often lie between two steps.
+    """Makes a few filters sum halves or quarters, so that results often lie between two steps.
 
     With arbitrary weights, one sum in 65,536 is such a tie in q16.16, and a wrong rule for
     rounding ties goes unseen. Halves tie most often, but not once `weight_gain` doubles them.

@@ -29,7 +29,10 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any], scale: float = 
 
 
 def commonest_share(values: NDArray[Any]) -> float:
-    """The share of elements with the commonest value. Exact where that is well over a half."""
+    """The share of elements that have the commonest value.
+
+    It is exact where that share is well over a half, since the value is taken from a sample.
+    """
     flat = values.reshape(-1)
     sample = flat[np.random.default_rng(0).integers(flat.size, size=1001)]
     return int(np.count_nonzero(flat == np.sort(sample)[500])) / flat.size

@@ -61,6 +61,8 @@ def _check_types(model: Graph) -> None:
 
 
 class _Quantizer:
+    """Sorts nodes into the integer graph and the folded one, expanding those without a nest."""
+
     def __init__(self, model: Graph, number_format: DType, fold: bool) -> None:
         self._model, self._format = model, number_format
         self._integers, self._floats = GraphBuilder(), GraphBuilder()

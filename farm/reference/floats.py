@@ -26,6 +26,7 @@ def run_float(graph: Graph, values: Mapping[str, NDArray[Any]]) -> dict[str, NDA
 def float_node(
     node: Node, operands: Sequence[Expression], types: Sequence[Tensor], result: Tensor
 ) -> list[Expression]:
+    """The Relax expression for a node of a float graph, as a list of one."""
     return [relax_op(node, operands, types)]
 
 

@@ -23,6 +23,8 @@ Exact = tuple[Expression, int]
 
 @dataclass(frozen=True)
 class _Call:
+    """A node, with its operands as Relax expressions."""
+
     node: Node
     operands: Sequence[Expression]
     types: Sequence[Tensor]
@@ -38,7 +40,7 @@ class _Call:
 def integer_node(
     node: Node, operands: Sequence[Expression], types: Sequence[Tensor], result: Tensor
 ) -> list[Expression]:
-    """The result and, for fixed point, the value before saturation."""
+    """Relax expressions for the node's result and, in fixed point, its value before saturation."""
     call = _Call(node, operands, types, result)
     compute = _SPECIAL.get(node.op, _product if find_op(node.op).multiplies else _aligned)
     value, fraction = compute(call)
@@ -112,7 +114,7 @@ def _mean(call: _Call) -> Exact:
 
 
 def _window_sums(call: _Call, images: Expression, padding: Sequence[int]) -> Expression:
-    """Relax's own average truncates, so windows are summed by a convolution with ones."""
+    """The sum of each window, by a convolution with ones, since Relax's own average truncates."""
     attributes = call.node.attributes
     # One more stride of padding makes room for the partial windows of ceil_mode.
     padding = [*padding[:2], *np.add(padding[2:], attributes["strides"]).tolist()]

@@ -25,6 +25,8 @@ FOLDABLE = _BROADCASTING | frozenset(
 
 
 class Folder:
+    """Computes constant nodes with ONNX's evaluator, within a limit on their total size."""
+
     def __init__(self, opset: int) -> None:
         self.opset = opset
         self.elements = 0
@@ -48,7 +50,7 @@ class Folder:
 
 
 def _most_elements(op: str, operands: Sequence[NDArray[Any]]) -> int:
-    """Known beforehand, so that a small file cannot ask for all the memory."""
+    """A bound on the result's size, so that a small file cannot ask for all the memory."""
     first = operands[0]
     if op in _BROADCASTING:
         return prod(np.broadcast_shapes(*(operand.shape for operand in operands)))

@@ -44,7 +44,7 @@ def opset_of(proto: ModelProto) -> int:
 
 
 def check_text(proto: ModelProto) -> None:
-    """Protobuf returns bytes for a name that is not UTF-8."""
+    """Refuses names that are not UTF-8, for which Protobuf returns bytes."""
     graph = proto.graph
     words: list[Any] = [one.name for one in (*graph.input, *graph.output)]
     words += [tensor.name for tensor in graph.initializer]
@@ -57,6 +57,7 @@ def check_text(proto: ModelProto) -> None:
 
 
 def tensor_type(info: ValueInfoProto) -> tuple[OpenShape | None, str]:
+    """The declared shape, if there is one, and the element type."""
     tensor = info.type.tensor_type
     # Some exporters write an open dimension as -1.
     shape = tuple(
@@ -104,7 +105,7 @@ def _lowest_first(needs: Mapping[int, Sequence[int]]) -> Iterator[int]:
 
 
 def inferred_types(proto: ModelProto, shapes: Mapping[str, Shape]) -> dict[str, tuple[Shape, str]]:
-    """What ONNX's own inference can tell, given the inputs' shapes."""
+    """The shapes and types that ONNX's own inference can tell, given the inputs' shapes."""
     graph = proto.graph
     inputs = [
         helper.make_tensor_value_info(one.name, one.type.tensor_type.elem_type, shapes[one.name])

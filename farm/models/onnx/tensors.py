@@ -26,6 +26,7 @@ def element_type(code: int) -> str:
 
 
 def read_tensor_file(path: Path) -> tuple[str, NDArray[Any]]:
+    """The name and the values in a .pb file."""
     content = read_bytes(path, MAX_PROTOBUF_BYTES)
     with located(path):
         try:
@@ -54,7 +55,7 @@ def to_array(tensor: TensorProto, folder: Path) -> NDArray[Any]:
 
 
 def _external(tensor: TensorProto, folder: Path) -> NDArray[Any]:
-    """ONNX's own loader refuses symbolic links, which is how a model hub's cache holds files."""
+    """Reads external data. ONNX's own loader refuses symbolic links, which a hub's cache uses."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = Path(entries["location"].replace("\\", "/"))
     if location.is_absolute() or ".." in location.parts:

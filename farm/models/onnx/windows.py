@@ -58,7 +58,7 @@ def _conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    """The optional operands are Conv's bias, or ConvInteger's two zero points."""
+    """Conv, whose optional operand is a bias, or ConvInteger, whose two are zero points."""
     if len(optional) > 1 + quantized:
         raise InputError("too many operands")
     if tuple(kernel_shape) not in ((), weight.shape[2:]):

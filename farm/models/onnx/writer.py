@@ -39,7 +39,7 @@ _PLAIN = {
 
 
 def to_onnx(model: Model) -> ModelProto:
-    """Sources without values become inputs, which is how ONNX says that weights are missing."""
+    """The model as ONNX. Sources without values become inputs, as missing weights do in ONNX."""
     graph = model.graph
     stored = [name for name in graph.parameters if name in model.values]
     if sum(model.values[name].nbytes for name in stored) >= MAX_PROTOBUF_BYTES - (16 << 20):
@@ -140,7 +140,7 @@ def _linear(w: _Writer, node: Node, data: str, weight: str) -> str:
 
 
 def _channelwise(op: str, w: _Writer, node: Node, data: str, *others: str) -> str:
-    """ONNX normalizes only along axis 1, and onnxruntime's LRN needs four dimensions."""
+    """Writes a normalization. ONNX's is along axis 1, and onnxruntime's LRN needs four axes."""
     shape, attributes = w.shape(node), dict(node.attributes)
     axis = attributes.pop("axis") % len(shape)
     if axis == 1 and len(shape) == 4:

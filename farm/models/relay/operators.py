@@ -1,4 +1,4 @@
-"""Relay's ops. A default here is TVM's own, since the printer leaves defaults out."""
+"""Converters for Relay's ops. A default is TVM's own, since the printer leaves defaults out."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""From Relay text to its syntax tree."""
+"""Parses Relay text into its syntax tree."""
 
 import re
 from collections.abc import Iterator

@@ -19,6 +19,10 @@ from farm.text import parse_json, read_text
 MAX_FILE_BYTES = 1 << 30
 MAX_PROGRAM_BYTES = 4 << 20
 _METADATA = re.compile(r"#\[metadata\]|METADATA:")
+_MAGIC = 0xDD5E40F096B4A13F
+# Magic, reserved, device type and index, rank, type code, bits, lanes.
+_HEADER = struct.Struct("<QQiiiBBH")
+_KINDS = {0: "i", 1: "u", 2: "f"}
 
 
 def read_relay(path: Path, feed: Feed) -> Model:
@@ -37,17 +41,12 @@ def translate_relay(text: str, name: str, feed: Feed) -> Model:
         )
     program = parse_relay(code)
     # Blank lines in place of the program keep the line numbers of messages true.
-    constants = read_constants("\n" * code.count("\n") + text[marker.end() :]) if marker else None
+    constants = _read_constants("\n" * code.count("\n") + text[marker.end() :]) if marker else None
     return Evaluator(program, constants, feed).read(name)
 
 
-_MAGIC = 0xDD5E40F096B4A13F
-# Magic, reserved, device type and index, rank, type code, bits, lanes.
-_HEADER = struct.Struct("<QQiiiBBH")
-_KINDS = {0: "i", 1: "u", 2: "f"}
-
-
-def read_constants(table: str) -> list[NDArray[Any]]:
+def _read_constants(table: str) -> list[NDArray[Any]]:
+    """The arrays in a metadata section, which is in TVM's JSON form."""
     with located("in the metadata section"):
         document = parse_json(table)
         try:

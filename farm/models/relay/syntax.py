@@ -43,6 +43,8 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Meta:
+    """A reference into the metadata section, such as `meta[relay.Constant][0]`."""
+
     key: str
     index: int
     line: int
@@ -60,11 +62,15 @@ class Call:
 
 @dataclass(frozen=True)
 class Pack:
+    """A tuple of expressions."""
+
     fields: tuple["Expression", ...]
 
 
 @dataclass(frozen=True)
 class Projection:
+    """One field of a tuple."""
+
     operand: "Expression"
     index: int
     line: int
@@ -72,6 +78,8 @@ class Projection:
 
 @dataclass(frozen=True)
 class Refused:
+    """An unsupported construct, whose parts are still searched for others."""
+
     feature: str
     parts: tuple["Expression", ...]
     line: int

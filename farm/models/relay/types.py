@@ -1,4 +1,4 @@
-"""Holds values to the types that TVM printed, which is what catches a misreading."""
+"""Checks values against the types that TVM printed, which catches a misreading."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def fixed_type(declared: Type | None) -> tuple[Shape, str] | None:
 
 
 def apply_type(value: Any, declared: Type | None, line: int, check: bool) -> None:
-    """A value without a type takes the declared one. With `check`, any other must have it."""
+    """Gives a value without a type the declared one. With `check`, any other must have it."""
     if isinstance(declared, tuple) and len(declared) == 1 and not isinstance(value, tuple):
         declared = declared[0]
     if check and isinstance(declared, TensorType | tuple) and _form(declared) != _form(value):

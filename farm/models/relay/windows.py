@@ -14,7 +14,7 @@ _KERNEL = {1: "OIW", 2: "OIHW"}
 
 
 def result_type(out_dtype: str, operand: Value) -> str:
-    """Printers spell a missing type in three ways."""
+    """The result's type: `out_dtype`, or the operand's where the printer gave none."""
     return operand.dtype if out_dtype in ("", "void", "handle", None) else out_dtype
 
 
@@ -27,7 +27,7 @@ def _arranged(t: Translation, data: Value, layout: str, wanted: str) -> Value:
 
 
 def _repeated(given: Any, count: int) -> tuple[int, ...]:
-    """One number stands for all axes, and padding for one side stands for both."""
+    """An attribute for every axis or side, from one number or from one side's padding."""
     numbers = tuple(given) if isinstance(given, Sequence) else (given,)
     if not numbers or count % len(numbers):
         raise InputError(f"{list(numbers)} should have {count} entries")
