@@ -73,7 +73,7 @@ def test_users_text_stays_text_in_markdown(database, job_run):
     assert sum(token.type == "td_open" for token in tokens) == 3 * 5
     headings = [tokens[i + 1].content for i, t in enumerate(tokens) if t.type == "heading_open"]
     assert [heading.split(":")[0] for heading in headings] == [
-        *("`nightly`", "New failure", "Not reached", "Cells", "`area`")
+        *("`nightly`", "New failure", "Failing tests", "Not reached", "Cells", "`area`")
     ]
 
 
