@@ -138,6 +138,7 @@ def _list_jobs(home: Path, folder: Path | None, *, as_json: bool) -> None:
 
 
 def print_report(report: Report) -> None:
+    """Print a job run: its cells, its failures by cause, its steps and its verdict."""
     if report.cells:
         rows = [("run", "verdict", "cycles", "vs baseline", "cell")]
         for cell in report.cells:
@@ -147,12 +148,14 @@ def print_report(report: Report) -> None:
             rows.append((cell.run, verdict, count(cycles), change, cell.cell))
         print_columns(rows, right={2, 3})
         say()
+    told = set()
     for group in report.failures:
         cells, shown = report.cells_of(group), report.example_of(group)
         others = f" and {len(cells) - 1} more" if len(cells) > 1 else ""
         say(f"{group.status} failure: {group.signature}")
         say(f"  in {shown.cell}{others}")
         say(f"  {shown.result.message}")
+        told.add((shown.run, shown.result.message))
         if shown.diagnosis:
             say(f"  diagnosis: {shown.diagnosis}")
         say(f"  reproduce with: {shown.reproduce}")
@@ -160,7 +163,8 @@ def print_report(report: Report) -> None:
         if cell.cell in report.not_reached:
             say(f"{cell.cell}: {cell.result.message}")
         for test in cell.result.failed_tests:
-            say(f"in {cell.cell}: {explanation(test)}")
+            if (cell.run, f"{test.name}: {test.message}") not in told:
+                say(f"in {cell.cell}: {explanation(test)}")
         for notice in cell.result.notices:
             say(f"note: {cell.cell}: {notice}")
     for step in report.steps:

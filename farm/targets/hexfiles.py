@@ -25,3 +25,9 @@ def read_hex(path: Path, memory: Memory, words: int) -> Image:
             f"the simulator left no whole dump of {memory.name}: {error}; check the free disk space"
         ) from error
     return chunks[:, ::-1].astype(np.uint32)
+
+
+def read_written(folder: Path) -> tuple[str, ...]:
+    """The free memories that a harness saw the design write, if it got as far as to list them."""
+    path = folder / "written.txt"
+    return tuple(path.read_text().split()) if path.exists() else ()

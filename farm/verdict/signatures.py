@@ -1,6 +1,7 @@
 """What failures with one cause have in common."""
 
 import re
+from collections import Counter
 from pathlib import PurePath
 
 from farm.hashing import hash_fields
@@ -36,7 +37,9 @@ def signature_of(result: RunResult) -> str | None:
 def _causes(result: RunResult, verdict: Verdict) -> str:
     failed = [layer for layer in result.layers if layer.verdict is verdict]
     if failed and verdict in _OF_LAYERS:
-        kinds = sorted({_kind(layer, result) for layer in failed})
+        # Tests of one name in two folders are told apart by their paths.
+        stems = Counter(PurePath(layer.name).stem for layer in result.layers if not layer.ops)
+        kinds = sorted({_kind(layer, result, stems) for layer in failed})
         text = ", ".join(kinds)
         return f"{text[:_LENGTH]}... {hash_fields(kinds)[:8]}" if len(text) > _LENGTH else text
     reasons = sorted({_reason(layer.message) for layer in failed if layer.message})
@@ -44,9 +47,10 @@ def _causes(result: RunResult, verdict: Verdict) -> str:
     return " | ".join(reasons[:3]) + rest or _reason(result.message)
 
 
-def _kind(layer: LayerResult, result: RunResult) -> str:
+def _kind(layer: LayerResult, result: RunResult, stems: Counter[str]) -> str:
     """A layer is of its first op's kind, whatever is fused into it. A user's program has no ops."""
-    names = dict.fromkeys([PurePath(result.model).stem, PurePath(layer.name).stem])
+    stem = PurePath(layer.name).stem
+    names = dict.fromkeys([PurePath(result.model).stem, layer.name if stems[stem] > 1 else stem])
     kind = layer.ops[0] if layer.ops else "/".join(names)
     if layer.verdict is Verdict.MISMATCH and layer.message and not layer.mismatches:
         return f"{kind} ({_reason(layer.message)})"

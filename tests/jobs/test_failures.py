@@ -117,3 +117,8 @@ def test_a_fourth_reason_changes_a_suites_signature():
     tests = [layer(name, 0, Verdict.UNSUPPORTED, message=f"no {name}") for name in "abcd"]
     three, four = (signature(*tests[:n], verdict=Verdict.UNSUPPORTED) for n in (3, 4))
     assert three != four
+
+
+def test_tests_of_one_name_in_two_folders_fail_apart():
+    first = signature(wrong("old/add"), layer("new/add", 1))
+    assert first != signature(wrong("old/add"), wrong("new/add"))

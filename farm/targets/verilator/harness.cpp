@@ -113,9 +113,15 @@ uint64_t prepare(VerilatedContext& context, int argc, char** argv, Window& waves
 void arm() { armed = true; }
 
 int conclude(bool done, uint64_t cycles) {
+    std::ofstream written("written.txt");
     for (const Memory& memory : table) {
         if (done && memory.role == Role::output) find_gaps(memory);
+        if (memory.role == Role::free && std::memchr(memory.written, 1, memory.words)) {
+            written << memory.name << '\n';
+        }
     }
+    written.close();
+    if (!written) give_up("written.txt");
     std::ofstream result("result.txt");
     result << (stopped ? "fault" : done ? "done" : "hang") << '\n' << cycles << '\n' << fault;
     result << "\nend";
