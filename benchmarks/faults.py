@@ -12,6 +12,7 @@ import argparse
 import random
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -22,15 +23,16 @@ from msgspec import structs
 from benchmarks.planting import KINDS, SELECTOR_FILE, Fault, find_faults, plant
 from farm.artifacts import Workspace
 from farm.calyx import compile_program
-from farm.execute import TileData, build_design, load_reference
+from farm.execute import TileData
+from farm.execute.build import build_design
 from farm.explore.networks import STYLES, stress_integers
 from farm.graph import parse_dtype
 from farm.lowering import TensorSlice
 from farm.models import ZOO, Model
 from farm.numerics import quantize, storage_type
-from farm.plan import REFERENCE_TASK, Request, make_plan
+from farm.plan import Request, make_plan
 from farm.reference import Reference, TensorFacts, TvmProcess
-from farm.targets import VerilatorTarget
+from farm.targets.verilator.target import VerilatorTarget
 from farm.toolchain import open_runtime
 
 # With more, most faults would be in the lanes, which are all alike and easy to catch.
@@ -77,28 +79,32 @@ class Planted(VerilatorTarget):
 
 
 class Experiment:
-    def __init__(
-        self, subject: Subject, seed: int, workspace: Workspace, oracle: TvmProcess
-    ) -> None:
+    def __init__(self, subject: Subject, seed: int, workspace: Workspace, tvm: TvmProcess) -> None:
         graph = ZOO[subject.model]()
         model = Model(subject.model, graph.slice([subject.up_to]) if subject.up_to else graph)
         options = {"layer": subject.layer, "schedule": subject.schedule, "seed": seed}
         request = Request(model=subject.model, lanes=LANES, **options)
         plan = make_plan(request, workspace, model=model)
         (self.program,) = plan.programs.values()
-        self.tiles, self.artifacts = list(plan.tiles.values()), workspace.artifacts
+        self.work, self.artifacts = (
+            [plan.simulations[name] for name in plan.tiles],
+            workspace.artifacts,
+        )
+        self.tiles = list(plan.tiles.values())
         runtime = open_runtime("native")
         self.target = Planted(runtime)
         self.design = compile_program(self.program, plan.compiler, [], runtime, self.artifacts)
-        self.generated = load_reference(
-            {REFERENCE_TASK: oracle.reference(plan.reference)}, workspace
-        )
+        self.generated = tvm.reference(plan.reference)
         # Tables and scalars are part of an op, and not data.
         constants = quantize(model.graph, parse_dtype(plan.format)).constants
         loads = (binding.load for tile in self.tiles for binding in tile.bindings)
         windows = (load for load in loads if isinstance(load, TensorSlice))
         self.operands = {w.tensor: w for w in windows if w.tensor not in constants}
-        self.stressed = [self.generated.under_stress(subject.layer) for _ in plan.stress_tiles]
+        self.stressed = [
+            self.generated.under_stress(subject.layer)
+            for w in plan.simulations.values()
+            if w.stress
+        ]
 
     def run(self, faults: list[Fault]) -> Iterator[tuple[Fault, str]]:
         design = structs.replace(self.design, verilog=plant(self.design.verilog, faults))
@@ -122,8 +128,8 @@ class Experiment:
 
     def simulate(self, number: int, data: Reference):
         self.target.fault = number
-        for tile in self.tiles:
-            bench = TileData(tile, self.program, data, self.artifacts)
+        for work in self.work:
+            bench = TileData(work, data, self.artifacts)
             yield bench.simulate(self.built, self.target, reuse=False)
 
     def fails(self, number: int, data: Reference) -> bool:
@@ -166,9 +172,9 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only the layers whose names hold this")
     options = parser.parse_args()
     workspace, counts = Workspace(), Counter()
-    with TvmProcess(workspace.artifacts) as oracle:
+    with closing(TvmProcess(workspace.artifacts)) as tvm:
         for subject in (s for s in SUBJECTS if options.only in str(s)):
-            experiment = Experiment(subject, options.seed, workspace, oracle)
+            experiment = Experiment(subject, options.seed, workspace, tvm)
             chooser = random.Random(f"{options.sample}/{subject}")
             faults = sample(find_faults(experiment.design.verilog), options.per_kind, chooser)
             print(f"{subject}: {len(faults)} faults", flush=True)

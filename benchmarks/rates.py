@@ -15,8 +15,8 @@ import numpy as np
 
 from farm.artifacts import Workspace
 from farm.design import Design
-from farm.execute import LocalRun, TileData, load_reference
-from farm.execute.executor import check
+from farm.execute import TileData
+from farm.execute.runner import load_reference
 from farm.graph import Graph, GraphBuilder, parse_dtype
 from farm.models import ZOO, Model
 from farm.models.zoo import Layers
@@ -24,9 +24,10 @@ from farm.numerics import quantize
 from farm.plan import DEFAULT_FORMAT, Request
 from farm.reference.integers import integer_node
 from farm.reference.machine import CompiledNodes
-from farm.targets import VerilatorTarget
 from farm.targets.hexfiles import read_hex, write_hex
+from farm.targets.verilator.target import VerilatorTarget
 from farm.toolchain import Command, open_runtime
+from tests.checks import Checked, check
 
 FUD_FLAGS = ["--trace", "--binary", "-fno-inline"]
 # Like fud's: a clock made of delays, and tracing that is compiled in but not switched on.
@@ -71,16 +72,16 @@ def _children_cpu(work: Callable[[], object]) -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def _bench(checked: LocalRun) -> tuple[TileData, Design, Path]:
+def _bench(checked: Checked) -> tuple[TileData, Design, Path]:
     assert checked.result.verdict == "pass", checked.result.message
-    (tile,), artifacts = checked.plan.tiles.values(), checked.workspace.artifacts
-    program, built = checked.plan.programs[tile.program], checked.results[tile.program]
-    reference = load_reference(checked.results, checked.workspace)
+    work, artifacts = checked.plan.simulations["tile-0"], checked.workspace.artifacts
+    program, built = work.build.program, checked.results[work.tile.program]
+    reference = load_reference(checked.results, checked.workspace.artifacts)
     design = program.design(artifacts.text(built.verilog))
-    return TileData(tile, program, reference, artifacts), design, artifacts.path(built.binary)
+    return TileData(work, reference, artifacts), design, artifacts.path(built.binary)
 
 
-def _on_the_harness(checked: LocalRun) -> float:
+def _on_the_harness(checked: Checked) -> float:
     bench, design, binary = _bench(checked)
     target, stimulus = VerilatorTarget(open_runtime("native")), bench.stimulus()
     with checked.workspace.artifacts.scratch() as folder:
@@ -88,7 +89,7 @@ def _on_the_harness(checked: LocalRun) -> float:
     return checked.result.macs / seconds
 
 
-def _under_fuds_flags(checked: LocalRun) -> float:
+def _under_fuds_flags(checked: Checked) -> float:
     bench, design, _ = _bench(checked)
     runtime, images, logs = open_runtime("native"), bench.stimulus().images, []
     with tempfile.TemporaryDirectory() as name:
@@ -123,7 +124,7 @@ def tvm_integer_seconds(model: Graph) -> float:
 
 
 def measure_rates(workspace: Workspace, vgg16_macs: int) -> Rates:
-    def run(model: Model, schedule: str) -> LocalRun:
+    def run(model: Model, schedule: str) -> Checked:
         return check(Request(model="conv5", schedule=schedule, runtime="native"), workspace, model)
 
     sequential = run(_conv5(128, 1), "sequential")

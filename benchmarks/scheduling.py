@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from farm.artifacts import Workspace
-from farm.execute import run_task
+from farm.execute import open_context, run_task
 from farm.plan import Request, make_plan
 from farm.scheduler import Session
 from tests.postgres import shared_server
@@ -44,7 +44,7 @@ def overhead(postgresql: bool) -> None:
     with (
         new_farm(postgresql, FARM_SLOTS="1") as workspace,
         mock.patch("farm.scheduler.session.make_plan", pipeline.make_plan),
-        mock.patch("farm.scheduler.session.pack_compiler", return_value=None),
+        mock.patch("farm.scheduler.session.pack_compiler", lambda compiler, artifacts: compiler),
         mock.patch("farm.scheduler.attempts.run_task", pipeline.run_task),
     ):
         wall, cpu = time.monotonic(), time.process_time()
@@ -59,12 +59,12 @@ def overhead(postgresql: bool) -> None:
 
 
 def scaling(postgresql: bool) -> None:
-    with new_farm(postgresql=False) as prepared:
+    with new_farm(postgresql=False) as prepared, open_context(prepared) as context:
         for request in JOB:
             plan = make_plan(request, prepared)
             for task in plan.tasks:
                 if task.kind != "simulate":
-                    run_task(plan, task.id, {}, prepared)
+                    run_task(task.work, {}, context)
         one, two = (time_job(prepared, workers, postgresql) for workers in (1, 2))
     print(f"two workers are {one / two:.2f} times as fast as one (aim: 1.7 at least)")
 

@@ -10,7 +10,7 @@ from farm.errors import FarmError, InputError
 from farm.execute import hardware_outputs
 from farm.plan import Request
 from farm.resources import expand_home
-from farm.scheduler import Session, load_graph, task_results
+from farm.scheduler import Session, load_plan, task_results
 from farm.store import get_run
 from farm.verdict import LayerResult, RunResult, Verdict
 
@@ -57,8 +57,8 @@ def outputs(run: str = "last") -> dict[str, NDArray[Any]]:
             stored, results = get_run(connection, run_id), task_results(connection, run_id)
         if stored.plan is None:
             return {}
-        plan = load_graph(session.workspace.artifacts, stored).plan
-        return hardware_outputs(plan, results, session.workspace)
+        plan = load_plan(session.workspace.artifacts, stored)
+        return hardware_outputs(plan, results, session.workspace.artifacts)
 
 
 def _given(name: str, value: Any) -> Any:

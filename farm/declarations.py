@@ -1,4 +1,4 @@
-"""What each pass and target supports, adds and removes. A pass with no entry is still tested."""
+"""What each pass of Calyx and TVM takes, adds and removes. One with no entry is still tested."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -138,10 +138,6 @@ RELAX_PASSES: dict[str, PassDeclaration] = {
     "LazySetOutput": PassDeclaration(adds=("callbacks",)),
 }
 
-ACCEPTED_BY: dict[str, PassDeclaration] = {
-    "verilator": PassDeclaration(rejects=_UNLOWERED),
-    "cocotb": PassDeclaration(rejects=_UNLOWERED),
-    "board": PassDeclaration(rejects=(*_UNLOWERED, "external-memories")),
-    # The reference passes tensors to each function, and its float run is in float32.
-    "tvm": PassDeclaration(rejects=("callbacks", "half-precision")),
-}
+VERILOG_BACKEND = PassDeclaration(rejects=_UNLOWERED)
+# The reference passes tensors to each function, and its float run is in float32.
+TVM_RUNTIME = PassDeclaration(rejects=("callbacks", "half-precision"))

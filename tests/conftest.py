@@ -4,6 +4,7 @@ import pytest
 
 from farm.artifacts import Workspace
 from farm.errors import InfrastructureError
+from farm.execute import open_context
 from farm.toolchain import open_runtime, resolve_compiler
 from tests.support import unavailable
 
@@ -23,6 +24,12 @@ def workspace(tmp_path_factory):
         base = base.parent
     os.environ["FARM_HOME"] = os.environ.get("FARM_TEST_HOME") or str(base / "farm home")
     return Workspace()
+
+
+@pytest.fixture
+def context(workspace):
+    with open_context(workspace) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

@@ -77,14 +77,14 @@ def run(
 
 
 def _run(job: "Job", workspace: Workspace, *, here: bool) -> Report:
-    from farm.jobs import STEPS, run_job
+    from farm.jobs import run_job
     from farm.report import progress_display
     from farm.scheduler import Session
 
     try:
         with interruptible(), Session(workspace, here=here) as session:
             with progress_display() as show:
-                job_run = run_job(session, job, STEPS, show)
+                job_run = run_job(session, job, show)
             with session.database.read() as connection:
                 return job_report(connection, job_run)
     except KeyboardInterrupt:

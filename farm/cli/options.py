@@ -8,7 +8,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from farm.cli.parameters import PATH_OR_NAME
-from farm.plan import DEFAULT_FORMAT, DEFAULT_LANES, DEFAULT_TOLERANCE, Request
+from farm.plan import DEFAULT_FORMAT, DEFAULT_TOLERANCE, Request
+from farm.targets import DEFAULT_LANES, TARGET_NAMES
 from farm.toolchain import RUNTIME_CHOICES
 
 
@@ -32,6 +33,12 @@ runtime_option = click.option(
     default="auto",
     help="Where the tools run. auto takes Docker when an engine answers.",
 )
+calyx_option = click.option(
+    "--calyx", metavar="VERSION|PATH", help="A release, or your own compiler."
+)
+queue_option = click.option(
+    "--queue", is_flag=True, help="Give the work to the farm's workers, and wait for it."
+)
 _OPTIONS = (
     click.argument(
         "model",
@@ -41,7 +48,7 @@ _OPTIONS = (
         is_eager=True,
     ),
     click.option(
-        "--target", default="verilator", help="verilator (default), cocotb or board:NAME."
+        "--target", default="verilator", help=f"One of {', '.join(TARGET_NAMES)} [verilator]."
     ),
     runtime_option,
     click.option(

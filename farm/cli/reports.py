@@ -131,9 +131,9 @@ def serve(host: str, port: int, token_file: Path | None, jobs: Path | None, no_j
         listener = stack.enter_context(closing(listen(host, port, guarded=token is not None)))
         session = stack.enter_context(Session(workspace))
         if not no_jobs:
-            from farm.jobs import STEPS, Timetable
+            from farm.jobs import Timetable
 
-            stack.enter_context(Timetable(session, folder=jobs, steps=STEPS))
+            stack.enter_context(Timetable(session, folder=jobs))
         serve_forever(create_app(session.database, workspace, schedules, token), listener)
 
 

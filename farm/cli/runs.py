@@ -107,16 +107,16 @@ def write_outputs(database: Database, workspace: Workspace, run_id: str, path: P
     """Write a stored run's hardware outputs as an .npz file."""
     # Showing a run needs neither of these, and they are slow to import.
     from farm.execute import check_outputs_path, save_outputs
-    from farm.scheduler import load_graph
+    from farm.scheduler import load_plan
 
     with database.read() as connection:
         run = get_run(connection, run_id)
         results = task_results(connection, run_id)
     if run.plan is None:
         raise InputError(f"run {run_id} never started, so it has no outputs; see its message")
-    plan = load_graph(workspace.artifacts, run).plan
+    plan = load_plan(workspace.artifacts, run)
     check_outputs_path(plan, path)
-    save_outputs(plan, results, workspace, path)
+    save_outputs(plan, results, workspace.artifacts, path)
 
 
 def check_waves_path(path: Path) -> None:

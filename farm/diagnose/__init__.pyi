@@ -1,14 +1,10 @@
 from .bisection import bisect_case as bisect_case
-from .blame.search import blame_case as blame_case
 from .cases import DIAGNOSABLE as DIAGNOSABLE
-from .cases import Case as Case
-from .cases import case_of as case_of
 from .cases import failing_layers as failing_layers
+from .diagnosis import Diagnosis as Diagnosis
+from .diagnosis import diagnosis_task as diagnosis_task
+from .diagnosis import open_case as open_case
 from .minimization import minimize as minimize
-from .reduction import files as files
 from .reduction.files import copy_artifacts as copy_artifacts
 from .reduction.reducer import DEFAULT_SECONDS as DEFAULT_SECONDS
-from .reduction.reducer import reduce_case as reduce_case
-from .reduction.reducer import reduce_model as reduce_model
 from .reduction.report import describe_size as describe_size
-from .running import Prober as Prober

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from farm.diagnose.cases import Case
-from farm.diagnose.running import Prober
+from farm.diagnose.cases import Case, observe
 from farm.errors import BuildError, InputError
+from farm.execute import Context
 from farm.toolchain import Compiler, Repository
 from farm.verdict import Bisection, Revision
 
@@ -19,7 +19,7 @@ _NAMED = 5
 
 def bisect_case(
     case: Case,
-    prober: Prober,
+    context: Context,
     repository: Repository,
     good: Sequence[str],
     bad: str,
@@ -30,7 +30,7 @@ def bisect_case(
     goods, worst = [repository.resolve(name) for name in good], repository.resolve(bad)
     if not repository.git("rev-list", "-1", worst, "--not", *goods).strip():
         raise InputError(f"--bad {bad} is not newer than --good {' '.join(good)}; swap them")
-    trials = _CommitTester(case.off_the_board(), prober, repository, build)
+    trials = _CommitTester(case.rerunnable(), context, repository, build)
     trials.require("bad", f"--bad {bad}", worst)
     for name, start in zip(good, goods, strict=True):
         trials.require("good", f"--good {name}", start)
@@ -94,9 +94,9 @@ def _next_commit(
 
 class _CommitTester:
     def __init__(
-        self, case: Case, prober: Prober, repository: Repository, build: Callable[[str], Compiler]
+        self, case: Case, context: Context, repository: Repository, build: Callable[[str], Compiler]
     ) -> None:
-        self._case, self._prober, self._repository, self._build = case, prober, repository, build
+        self._case, self._context, self._repository, self._build = case, context, repository, build
         self.revisions: dict[str, Revision] = {}
 
     def require(self, wanted: Literal["good", "bad"], what: str, commit: str) -> None:
@@ -112,7 +112,7 @@ class _CommitTester:
     def judge(self, commit: str) -> Revision:
         outcome: Literal["good", "bad", "skipped"] = "skipped"
         try:
-            seen = self._prober.observe(self._case.compiled_by(self._build(commit)))
+            seen = observe(self._case.compiled_by(self._build(commit)), self._context)
         except BuildError as error:
             message = str(error)
         else:

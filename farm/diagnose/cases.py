@@ -1,99 +1,167 @@
-"""Cuts a failed run down to the one simulation, or the one layer, that is worth repeating."""
+"""A case: the part of a failed run that is worth repeating, and how it is rerun."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from msgspec import structs
 
 from farm.artifacts import Artifacts
 from farm.calyx import Program
 from farm.errors import InputError, listing
-from farm.execute import Observation, Symptom, read_outcome, weigh_cycles
-from farm.plan import Plan, SimulationResult, TaskResult, Tile
-from farm.reference import Reference
-from farm.toolchain import Compiler
+from farm.execute import (
+    Context,
+    JudgedRun,
+    Observation,
+    judge_cycles,
+    judge_simulation,
+    result_of,
+    run_task,
+)
+from farm.plan import REFERENCE_TASK, Build, ReferenceResult, Request, Simulate, Tile
+from farm.reference import Reference, ReferenceSpec
+from farm.toolchain import Compiler, raise_if_cancelled
 from farm.verdict import Failure, LayerResult, RunResult, Verdict, worst
 
 DIAGNOSABLE = (Verdict.MISMATCH, Verdict.HANG, Verdict.BUILD_ERROR, Verdict.SLOWER)
+SCREENED_CYCLES = 10_000
+"""Up to this many cycles, Icarus runs a design sooner than Verilator builds it."""
+
+
+@dataclass(frozen=True)
+class LoweredLayer:
+    """The place in a network of a case that the farm lowered itself."""
+
+    model: str
+    spec: ReferenceSpec
+    tensors: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Case:
-    plan: Plan
-    """With only the tiles to rerun. Its tasks and its stress tiles are not used."""
+    """A failing test that stands alone: one simulation or, for a slower layer, all of its tiles."""
+
+    simulations: dict[str, Simulate]
     reference: Reference
+    request: Request
+    """The request that it came from, for the commands that repeat it."""
     layer: str
     failure: Observation
-    """What the run saw."""
+    origin: LoweredLayer | None = None
+    """None for a user's own program."""
     cycles: int | None = None
-    """What the tiles may take together, where cycles are what is wrong."""
+    """What the simulations may take together, where cycles are what is wrong."""
     exact_cycles: bool = False
     run: str = ""
 
     @property
+    def simulation(self) -> Simulate:
+        """The one that failed."""
+        return self.simulations.get(self.failure.tile) or next(iter(self.simulations.values()))
+
+    @property
     def tile(self) -> Tile:
-        return self.plan.tiles.get(self.failure.tile) or next(iter(self.plan.tiles.values()))
+        return self.simulation.tile
+
+    @property
+    def build(self) -> Build:
+        return self.simulation.build
 
     @property
     def program(self) -> Program:
-        return self.plan.programs[self.tile.program]
+        return self.build.program
 
     @property
     def is_users_design(self) -> bool:
-        return self.plan.reference is None or bool(self.plan.request.design)
+        return self.origin is None
 
-    def requesting(self, **fields: Any) -> "Case":
-        request = structs.replace(self.plan.request, **fields)
-        return replace(self, plan=structs.replace(self.plan, request=request))
+    def with_builds(self, change: Callable[[Build], Build]) -> Self:
+        return self._mapped(lambda work: structs.replace(work, build=change(work.build)))
 
-    def compiled_by(self, compiler: Compiler) -> "Case":
-        return replace(self, plan=structs.replace(self.plan, compiler=compiler))
+    def with_flags(self, flags: str) -> Self:
+        return self._building(flags=flags)._requesting(calyx_flags=flags)
 
-    def with_source(self, text: str, artifacts: Artifacts) -> "Case":
-        name, programs = self.tile.program, self.plan.programs
-        program = structs.replace(programs[name], source=artifacts.put_bytes(text.encode()))
-        return replace(self, plan=structs.replace(self.plan, programs={**programs, name: program}))
+    def compiled_by(self, compiler: Compiler) -> Self:
+        return self._building(compiler=compiler)
 
-    def limited_to(self, cycles: int) -> "Case":
-        """No limit is raised."""
+    def on(self, target: str) -> Self:
+        """The same case on another target, without the run's own cocotb tests."""
+        spec = structs.replace(self.build.target, name=target, tests={})
+        return self._building(target=spec)._requesting(target=target, cocotb_tests=())
+
+    def rerunnable(self) -> Self:
+        """The case on the target where diagnosis repeats it, such as Verilator for a board."""
+        other = self.build.target.traits.rerun_on
+        return self.on(other) if other else self
+
+    def screened(self, cycles: int) -> Self:
+        """The case in Icarus, which rules a change out without a C++ build."""
+        return self.on("icarus").limited_to(cycles)
+
+    def with_source(self, text: str, artifacts: Artifacts) -> Self:
+        old = self.program
+        new = structs.replace(old, source=artifacts.put_bytes(text.encode()))
+        return self.with_builds(
+            lambda b: structs.replace(b, program=new) if b.program == old else b
+        )
+
+    def limited_to(self, cycles: int) -> Self:
+        """The case with no cycle limit above `cycles`."""
         return self.with_limits(lambda tile: min(tile.cycle_limit, cycles))
 
-    def with_limits(self, limit_of: Callable[[Tile], int]) -> "Case":
-        tiles = {
-            name: structs.replace(tile, cycle_limit=limit_of(tile))
-            for name, tile in self.plan.tiles.items()
-        }
-        return replace(self, plan=structs.replace(self.plan, tiles=tiles))
+    def with_limits(self, limit_of: Callable[[Tile], int]) -> Self:
+        return self._mapped(lambda work: _with_tile(work, cycle_limit=limit_of(work.tile)))
 
-    def off_the_board(self) -> "Case":
-        """Each probe on a board would need a bitstream."""
-        on_board = self.plan.request.target.startswith("board:")
-        return self.requesting(target="verilator") if on_board else self
+    def _mapped(self, change: Callable[[Simulate], Simulate]) -> Self:
+        return replace(self, simulations={n: change(work) for n, work in self.simulations.items()})
+
+    def _building(self, **fields: Any) -> Self:
+        return self.with_builds(lambda build: structs.replace(build, **fields))
+
+    def _requesting(self, **fields: Any) -> Self:
+        return replace(self, request=structs.replace(self.request, **fields))
 
 
-def case_of(
-    plan: Plan,
-    results: Mapping[str, TaskResult],
-    result: RunResult,
-    reference: Reference,
-    layer: str | None = None,
-) -> Case:
-    plan = structs.replace(plan, request=structs.replace(plan.request, wave_cycles=None))
-    found = [
-        case
-        for failing in failing_layers(result, layer)
-        for case in _cases(plan, results, failing, reference)
-    ]
-    if not found:
-        raise InputError(f"no tile of run {result.run} shows its failure; submit it again")
+def observe(case: Case, context: Context) -> Observation:
+    """Builds, simulates and judges a case, as far as its first simulation that fails."""
+    stored = context.artifacts.put_record(case.reference)
+    reference, cycles = ReferenceResult(reference=stored, seconds=0, reused=True), 0
+    for name, work in case.simulations.items():
+        raise_if_cancelled()
+        result = run_task(work.build, {}, context)
+        if not isinstance(result, Failure):
+            result = run_task(work, {work.tile.program: result, REFERENCE_TASK: reference}, context)
+        if not (seen := judge_simulation(name, work, result)).passed:
+            return seen
+        cycles += seen.cycles
+    return _with_cycles_judged(case, replace(seen, cycles=cycles))
+
+
+def simulations_to_rerun(plan_simulations: dict[str, Simulate]) -> dict[str, Simulate]:
+    """A plan's simulations as a case holds them: cached, without waves, and with cycles unjudged.
+
+    Switching a pass off changes the cycles, so the case judges them only where they are the fault.
+    """
+
+    def plain(work: Simulate) -> Simulate:
+        target = structs.replace(work.build.target, waves=None)
+        build = structs.replace(work.build, target=target, reuse=True)
+        return _with_tile(Simulate(build=build, tile=work.tile), expected_cycles=None)
+
+    return {name: plain(work) for name, work in plan_simulations.items()}
+
+
+def case_of(run: JudgedRun, reference: Reference, layer: str | None = None) -> Case:
+    """The smallest failing case of a run, or of its layer of that name."""
+    failing = failing_layers(run.result, layer)
+    if not (found := [case for each in failing for case in _cases(run, each, reference)]):
+        raise InputError(f"no tile of run {run.result.run} shows its failure; submit it again")
     # Among equals, as in a --whole run, the first layer is the one that did not inherit its error.
-    smallest = min(found, key=lambda case: sum(t.seconds for t in case.plan.tiles.values()))
-    return replace(smallest, run=result.run)
+    return min(found, key=lambda case: sum(w.tile.seconds for w in case.simulations.values()))
 
 
 def failing_layers(result: RunResult, name: str | None) -> list[LayerResult]:
-    """The named one, or those with the gravest verdict. Raises InputError if there is none."""
+    """The named layer, or those with the gravest verdict. Raises InputError if there is none."""
     failing = [layer for layer in result.layers if layer.verdict in DIAGNOSABLE]
     if not failing:
         what = f"run {result.run}" if result.run else result.model
@@ -110,30 +178,42 @@ def failing_layers(result: RunResult, name: str | None) -> list[LayerResult]:
     raise InputError(f"no layer {name!r} failed in run {result.run}; choose one of {names}")
 
 
-def _cases(
-    plan: Plan, results: Mapping[str, TaskResult], layer: LayerResult, reference: Reference
-) -> Iterator[Case]:
-    tiles = {
-        name: tile
-        for name, tile in plan.tiles.items()
-        if layer.name in (tile.layer, *(binding.layer for binding in tile.bindings))
+def _cases(run: JudgedRun, layer: LayerResult, reference: Reference) -> Iterator[Case]:
+    plan, origin = run.plan, None
+    if plan.reference and not plan.request.design:
+        planned = next(each for each in plan.layers if each.name == layer.name)
+        origin = LoweredLayer(plan.model, plan.reference, planned.tensors)
+    request = structs.replace(plan.request, wave_cycles=None)
+    empty = Case({}, reference, request, layer.name, Observation(), origin, run=run.result.run)
+    own = {
+        name: work
+        for name, work in plan.simulations.items()
+        if layer.name in (work.tile.layer, *(binding.layer for binding in work.tile.bindings))
     }
     if layer.verdict is Verdict.SLOWER and layer.baseline_cycles is not None:
-        exact = Observation(Symptom(Verdict.PASS), cycles=layer.cycles)
-        seen = weigh_cycles(exact, layer.baseline_cycles, exact=False)
-        yield Case(
-            structs.replace(plan, tiles=tiles), reference, layer.name, seen, layer.baseline_cycles
-        )
+        ordinary = simulations_to_rerun({n: work for n, work in own.items() if not work.stress})
+        case = replace(empty, simulations=ordinary, cycles=layer.baseline_cycles)
+        yield replace(case, failure=_with_cycles_judged(case, Observation(cycles=layer.cycles)))
         return
-    stressed = {name: tile for name, tile in plan.stress_tiles.items() if tile.layer == layer.name}
-    for name, tile in (tiles | stressed).items():
-        outcome = results.get(name) or results.get(tile.program)
-        if not isinstance(outcome, Failure | SimulationResult):
-            continue
-        seen, cycles = read_outcome(name, outcome), None
-        if seen.passed and (cycles := tile.expected_cycles) is not None:
-            seen = weigh_cycles(seen, cycles, exact=True)
+    for name, work in own.items():
+        seen = judge_simulation(name, work, result_of(name, work, run.results))
         if seen.symptom.verdict is layer.verdict:
-            alone = structs.replace(plan, tiles={name: tile})
-            data = reference.under_stress(layer.name) if name in stressed else reference
-            yield Case(alone, data, layer.name, seen, cycles, exact_cycles=True)
+            yield replace(
+                empty,
+                simulations=simulations_to_rerun({name: work}),
+                reference=reference.under_stress(work.tile.layer) if work.stress else reference,
+                failure=seen,
+                cycles=work.tile.expected_cycles if seen.symptom.is_about_cycles else None,
+                exact_cycles=True,
+            )
+
+
+def _with_cycles_judged(case: Case, seen: Observation) -> Observation:
+    if case.cycles is None:
+        return seen
+    defects = judge_cycles(case.layer, seen.cycles, case.cycles, exact=case.exact_cycles)
+    return replace(seen, defects=tuple(defects))
+
+
+def _with_tile(work: Simulate, **fields: Any) -> Simulate:
+    return structs.replace(work, tile=structs.replace(work.tile, **fields))

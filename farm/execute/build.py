@@ -10,11 +10,32 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from farm.artifacts import Artifacts
+from farm.calyx import compile_program, parse_flags
 from farm.design import Design
+from farm.execute.runner import Context, Needs
 from farm.hashing import hash_fields
-from farm.plan import BuildResult
+from farm.plan import Build, BuildResult
 from farm.targets import Target
 from farm.toolchain import Compiler, release_folder, resolve_compiler
+
+
+def build(work: Build, needs: Needs, context: Context) -> BuildResult:
+    """Compiles a program, and builds its Verilog for the target."""
+    design, target = compile_design(work, context), context.target(work.target)
+    with context.turns[binary_key(design, target)]:
+        built = build_design(design, target, context.artifacts, work.reuse)
+    runtime = context.runtime(work.target.runtime)
+    return structs.replace(built, versions={**runtime.versions, "runtime": runtime.name})
+
+
+def compile_design(work: Build, context: Context) -> Design:
+    """The first half of a build: the program's Verilog. Raises BuildError."""
+    artifacts, runtime = context.artifacts, context.runtime(work.target.runtime)
+    if work.verilog:
+        return work.program.design(artifacts.text(work.verilog))
+    with local_compiler(work.compiler, artifacts) as compiler:
+        flags = parse_flags(work.flags)
+        return compile_program(work.program, compiler, flags, runtime, artifacts, work.reuse)
 
 
 def binary_key(design: Design, target: Target) -> str:
@@ -24,6 +45,7 @@ def binary_key(design: Design, target: Target) -> str:
 def build_design(
     design: Design, target: Target, artifacts: Artifacts, reuse: bool = True
 ) -> BuildResult:
+    """The second half of a build: what the target runs. Raises BuildError."""
     key = binary_key(design, target)
     verilog = artifacts.put_bytes(design.verilog.encode())
     if reuse and (binary := artifacts.recall(key, str)):
@@ -36,43 +58,52 @@ def build_design(
     return BuildResult(verilog=verilog, binary=binary, key=key, seconds=seconds, reused=False)
 
 
-class Bundle(Struct, frozen=True):
+class CompilerBundle(Struct, frozen=True):
+    """A compiler in the store, which carries it from the host that submits to those that work."""
+
     binary: str
     library: dict[str, str]
     """Artifacts, by their path in the library."""
 
 
-def pack_compiler(compiler: Compiler, artifacts: Artifacts) -> str | None:
-    """The artifact that holds a `Bundle`. A wrapper has none, since what it runs is unknown."""
+def pack_compiler(compiler: Compiler, artifacts: Artifacts) -> Compiler:
+    """The compiler with its `bundle`. A wrapper gets none, since what it runs is unknown."""
+    if compiler.bundle:
+        return compiler
     binary, library = Path(compiler.path), Path(compiler.library)
     key = f"compiler{compiler.digest}"
-    if (bundle := artifacts.recall(key, Bundle)) is None:
+    if (bundle := artifacts.recall(key, CompilerBundle)) is None:
         walk = os.walk(library / "primitives", followlinks=True)
         files = [Path(folder, name) for folder, _, names in walk for name in names]
-        bundle = Bundle(
+        bundle = CompilerBundle(
             artifacts.put_file(binary),
             {str(f.relative_to(library)): artifacts.put_file(f) for f in files if f.is_file()},
         )
         # A wrapper's digest is new each time, and so is that of a compiler rebuilt meanwhile.
         if resolve_compiler(compiler.path).digest != compiler.digest:
-            return None
+            return compiler
         artifacts.remember(key, bundle, [bundle.binary, *bundle.library.values()])
-    return artifacts.put_record(bundle)
+    return structs.replace(compiler, bundle=artifacts.put_record(bundle))
 
 
 @contextmanager
-def local_compiler(compiler: Compiler, bundle: str, artifacts: Artifacts) -> Iterator[Compiler]:
+def local_compiler(compiler: Compiler, artifacts: Artifacts) -> Iterator[Compiler]:
     """The same compiler on this host: its own install of that release, or the bundle, unpacked."""
+    if compiler.bundle is None:
+        yield compiler
+        return
     if (release_folder(compiler.version) / "bin/calyx").is_file():
         installed = resolve_compiler(compiler.version)
         if installed.digest == compiler.digest:
             yield installed
             return
-    contents = artifacts.record(bundle, Bundle)
+    contents = artifacts.record(compiler.bundle, CompilerBundle)
     with artifacts.scratch() as folder:
         for name, digest in contents.library.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(artifacts.path(digest), folder / name)
         # A copy could be open for writing in a child forked meanwhile, and so refuse to run.
         (folder / "calyx").symlink_to(artifacts.path(contents.binary))
-        yield structs.replace(compiler, path=str(folder / "calyx"), library=str(folder))
+        yield structs.replace(
+            compiler, path=str(folder / "calyx"), library=str(folder), bundle=None
+        )

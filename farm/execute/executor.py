@@ -1,73 +1,150 @@
-"""Runs a plan in this process, one task after another, with no queue and no stored run."""
+"""Drivers of tasks: what one must offer, and the one that runs them in this process."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
-from numpy.typing import NDArray
+from msgspec import Struct
 
 from farm.artifacts import Workspace
-from farm.execute.capacity import WorkerLimits
-from farm.execute.outputs import hardware_outputs
-from farm.execute.runner import run_task
-from farm.execute.verdicts import judge
-from farm.models import Model
-from farm.plan import Plan, Request, TaskResult, make_plan
-from farm.toolchain import cancel_scope, current_owner, raise_if_cancelled
-from farm.verdict import Failure, RunResult
+from farm.errors import CancelledError, InfrastructureError
+from farm.execute.runner import Context, Needs, open_context, run_task
+from farm.execute.verdicts import judge_run
+from farm.plan import Plan, Task, TaskResult
+from farm.toolchain import Compiler, cancel_scope, current_owner, raise_if_cancelled
+from farm.verdict import Failure, RunResult, Verdict
+
+MOST_FAULTS = 3
+"""How often a task is tried when the infrastructure fails it."""
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True)
-class LocalRun:
+class Executor(Protocol):
+    """Runs tasks: `LocalExecutor` in this process, and `QueueExecutor` on the farm's workers."""
+
+    context: Context
+    """For the planning and the judging that the caller does itself."""
+
+    @property
+    def slots(self) -> int:
+        """How many tasks can run at once."""
+
+    def carry(self, compiler: Compiler) -> Compiler:
+        """The compiler as tasks must name it, so that it reaches the host that runs them."""
+
+    def run(
+        self, tasks: Sequence[Task], seconds: float | None = None
+    ) -> Iterator[tuple[Task, TaskResult]]:
+        """Yields each task that ends within `seconds`, with its result.
+
+        A task that the infrastructure failed at every try ends as a `Failure`. One whose need
+        failed is left out.
+        """
+
+
+class LocalExecutor:
+    """Runs tasks in threads of this process, with no database."""
+
+    def __init__(self, context: Context, tries: int = MOST_FAULTS) -> None:
+        self.context, self.slots, self._tries = context, context.slots, tries
+
+    def carry(self, compiler: Compiler) -> Compiler:
+        return compiler
+
+    def run(
+        self, tasks: Sequence[Task], seconds: float | None = None
+    ) -> Iterator[tuple[Task, TaskResult]]:
+        """At Ctrl-C or the time limit, it first yields what the stopped tasks still return."""
+        deadline = None if seconds is None else time.monotonic() + seconds
+        # The tasks share the cores, so only one that is alone may run many things itself.
+        context = replace(self.context, slots=max(self.slots // max(len(tasks), 1), 1))
+        waiting, met = list(tasks), dict[str, TaskResult]()
+        running: dict[Future[TaskResult], Task] = {}
+        interrupt = None
+        with _threads(self.slots) as start:
+            try:
+                while (left := deadline and deadline - time.monotonic()) is None or left > 0:
+                    ready = (task for task in waiting if met.keys() >= set(task.needs))
+                    while len(running) < self.slots and (task := next(ready, None)):
+                        needs = {name: met[name] for name in task.needs}
+                        running[start(self._attempt, task, needs, context)] = task
+                    waiting = [task for task in waiting if task not in running.values()]
+                    if not running:
+                        break
+                    timeout = left and min(left, threading.TIMEOUT_MAX)
+                    for future in wait(running, timeout, FIRST_COMPLETED).done:
+                        task, result = running.pop(future), future.result()
+                        if not isinstance(result, Failure):
+                            met[task.id] = result
+                        yield task, result
+            except KeyboardInterrupt as error:
+                interrupt = error
+        for future, task in running.items():
+            if not isinstance(future.exception(), CancelledError):
+                yield task, future.result()
+        if interrupt:
+            raise interrupt
+
+    def _attempt(self, task: Task, needs: Needs, context: Context) -> TaskResult:
+        for _ in range(self._tries):
+            try:
+                return run_task(task.work, needs, context)
+            except InfrastructureError as error:
+                if self._tries == 1:
+                    raise
+                fault = error
+        return Failure(Verdict.INFRASTRUCTURE, f"{fault} (tried {self._tries} times)")
+
+
+@contextmanager
+def local_executor(workspace: Workspace) -> Iterator[LocalExecutor]:
+    with open_context(workspace) as context:
+        yield LocalExecutor(context)
+
+
+class JudgedRun(Struct, frozen=True):
+    """A plan, the results of its tasks, and the verdict on them."""
+
     plan: Plan
     results: dict[str, TaskResult]
     result: RunResult
-    workspace: Workspace
-
-    def outputs(self) -> dict[str, NDArray[Any]]:
-        return hardware_outputs(self.plan, self.results, self.workspace)
 
 
-def check(request: Request, workspace: Workspace, model: Model | None = None) -> LocalRun:
-    return run_plan(make_plan(request, workspace, model=model), workspace)
-
-
-def run_plan(
-    plan: Plan, workspace: Workspace, known: Mapping[str, TaskResult] | None = None
-) -> LocalRun:
-    """The tasks whose results are `known` are not run."""
-    results = dict(known or {})
-    for task in plan.tasks:
-        raise_if_cancelled()
-        needs = {need: results.get(need) for need in task.needs}
-        met = {need: r for need, r in needs.items() if r and not isinstance(r, Failure)}
-        if task.id not in results and len(met) == len(needs):
-            results[task.id] = run_task(plan, task.id, met, workspace)
-    return LocalRun(plan, results, judge(plan, results, workspace), workspace)
-
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+def run_plan(plan: Plan, context: Context) -> JudgedRun:
+    """Runs a plan as one step of a search. A fault of the lab is raised, to fail the search."""
+    results = {task.id: result for task, result in LocalExecutor(context, 1).run(plan.tasks)}
+    return JudgedRun(plan, results, judge_run(plan, results, context.artifacts))
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item]
-) -> Generator[Result, None, None]:
-    """Results in order. Closing the generator stops the work that is left."""
+    work: Callable[[_Item], _Result], items: Iterable[_Item], context: Context
+) -> Generator[_Result, None, None]:
+    """Maps `work` over `items` on the context's cores. Closing the generator stops the rest."""
+    with _threads(context.slots) as start:
+        futures: list[Future[_Result]] = [start(work, item) for item in items]
+        for future in futures:
+            yield future.result()
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[Callable[..., Future[_Result]]]:
+    """Gives a function that starts a call in a thread. Leaving cancels the calls, and waits."""
     unwanted = threading.Event()
 
-    def guarded(item: Item) -> Result:
+    def guarded(work: Callable[..., _Result], *arguments: object) -> _Result:
         with cancel_scope(unwanted, current_owner()):
             raise_if_cancelled()
-            return work(item)
+            return work(*arguments)
 
-    with ThreadPoolExecutor(WorkerLimits.from_environment().slots) as pool:
+    with ThreadPoolExecutor(count) as pool:
         try:
-            futures = [pool.submit(copy_context().run, guarded, item) for item in items]
-            for future in futures:
-                yield future.result()
+            yield lambda *call: pool.submit(copy_context().run, guarded, *call)
         finally:
             unwanted.set()

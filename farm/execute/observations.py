@@ -1,10 +1,18 @@
-"""What a rerun showed, in a form that tells the same failure from another."""
+"""The judge of one simulation. A run's verdict and every rerun of a diagnosis come from it."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from math import prod
+from typing import Any
 
-from farm.plan import SimulationResult
-from farm.verdict import Failure, Verdict
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.plan import REFERENCE_TASK, Comparison, Simulate, SimulationResult, TaskResult
+from farm.verdict import Difference, DifferenceMap, Failure, Verdict, worst
+
+NOT_RUN = Failure(Verdict.INCOMPLETE, "not every tile ran")
 
 _PARTICULARS = re.compile(r"`[^`\n]*[`']|'[^'\n]*'|\S*[\d/]\S*")
 _VALUES, _CYCLES = "values", "cycles"
@@ -12,9 +20,11 @@ _VALUES, _CYCLES = "values", "cycles"
 
 @dataclass(frozen=True)
 class Symptom:
+    """How something fails, in a form that tells the same failure from another."""
+
     verdict: Verdict
     detail: str = ""
-    """Without the numbers and names that change as a case shrinks."""
+    """The message, without the numbers and names that change as a case shrinks."""
 
     @property
     def kind(self) -> tuple[Verdict, bool, bool]:
@@ -31,44 +41,139 @@ class Symptom:
 
 
 @dataclass(frozen=True)
-class Observation:
+class Defect:
+    """One thing that is wrong with a simulation, and the layer that answers for it."""
+
+    layer: str
+    failure: Failure
     symptom: Symptom
-    message: str = ""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The judgement of a simulation, or of several in a row."""
+
+    defects: tuple[Defect, ...] = ()
+    """The most telling comes first."""
     cycles: int = 0
     tile: str = ""
-    """The one that failed, or else the last."""
+    """The id of the simulation that failed, or else of the last."""
     simulated: SimulationResult | None = None
+    compared: tuple[tuple[str, Comparison], ...] = ()
+    """Each memory that was compared, with the layer that answers for it."""
 
     @property
     def passed(self) -> bool:
-        return self.symptom.verdict is Verdict.PASS
+        return not self.defects
+
+    @property
+    def symptom(self) -> Symptom:
+        return self.defects[0].symptom if self.defects else Symptom(Verdict.PASS)
+
+    @property
+    def message(self) -> str:
+        return self.defects[0].failure.message if self.defects else ""
 
 
-def read_outcome(tile: str, result: Failure | SimulationResult) -> Observation:
-    """Cycle counts are not judged here, since switching a pass off changes them."""
-    if isinstance(result, Failure):
-        return Observation(_general(result.verdict, result.message), result.message, tile=tile)
-    symptom, message = Symptom(Verdict.PASS), ""
-    if result.status == "hang":
-        symptom, message = Symptom(Verdict.HANG), f"not done after {result.cycles:,} cycles"
-    elif result.status == "fault":
-        message = f"the design {result.fault}"
-        symptom = _general(Verdict.MISMATCH, message)
-    elif wrong := [comparison for comparison in result.comparisons if comparison.mismatches]:
-        symptom, first = Symptom(Verdict.MISMATCH, _VALUES), wrong[0]
-        message = f"{first.mismatches:,} of {first.elements:,} words of {first.memory} differ"
-        if found := first.difference:
-            message += f"; the first should be {found.expected:.10g}, and is {found.actual:.10g}"
-    return Observation(symptom, message, result.cycles, tile, result)
+def judge_simulation(name: str, work: Simulate, result: TaskResult | None) -> Observation:
+    """Judges the result of the simulation `name`, or the failure that kept it from running."""
+    tile, simulated = work.tile, result if isinstance(result, SimulationResult) else None
+    defects, compared = [], []
+    if simulated is None:
+        defects.append(defect(tile.layer, result if isinstance(result, Failure) else NOT_RUN))
+    elif simulated.status == "fault":
+        fault = Failure(Verdict.MISMATCH, f"the design {simulated.fault}", simulated.log)
+        defects.append(defect(tile.layer, fault))
+    elif simulated.status == "hang":
+        message = f"not done after {simulated.cycles:,} cycles, the limit"
+        defects.append(defect(tile.layer, Failure(Verdict.HANG, message, simulated.log), ""))
+
+    comparisons = {c.memory: c for c in simulated.comparisons} if simulated else {}
+    unproven = []
+    for memory, binding in work.bindings:
+        layer = binding.layer or tile.layer
+        if binding.expect and simulated and (found := comparisons.get(memory.name)):
+            compared.append((layer, found))
+            if found.mismatches:
+                message = describe_mismatch(found.difference, found.mismatches, found.elements)
+                wrong = Failure(Verdict.MISMATCH, message, simulated.log)
+                defects.append(defect(layer, wrong, _VALUES))
+        elif binding.expect:
+            # A pass needs proof: every memory that should have been compared, was.
+            unproven.append(defect(layer, NOT_RUN))
+    defects += unproven
+
+    if simulated and simulated.status == "done" and tile.expected_cycles is not None:
+        defects += judge_cycles(tile.layer, simulated.cycles, tile.expected_cycles, exact=True)
+    cycles = simulated.cycles if simulated else 0
+    return Observation(tuple(defects), cycles, name, simulated, tuple(compared))
 
 
-def weigh_cycles(seen: Observation, wanted: int, exact: bool) -> Observation:
-    if not seen.passed or seen.cycles == wanted or (seen.cycles < wanted and not exact):
-        return seen
-    symptom = Symptom(Verdict.SLOWER if seen.cycles > wanted else Verdict.MISMATCH, _CYCLES)
-    message = f"took {seen.cycles:,} cycles, not {wanted:,}"
-    return Observation(symptom, message, seen.cycles, seen.tile, seen.simulated)
+def judge_cycles(layer: str, cycles: int, wanted: int, *, exact: bool) -> Iterator[Defect]:
+    """Yields a defect for more cycles than `wanted` and, if `exact`, for fewer."""
+    if cycles > wanted or (exact and cycles < wanted):
+        verdict = Verdict.SLOWER if cycles > wanted else Verdict.MISMATCH
+        message = f"took {cycles:,} cycles, not the {wanted:,} expected"
+        yield defect(layer, Failure(verdict, message), _CYCLES)
 
 
-def _general(verdict: Verdict, message: str) -> Symptom:
-    return Symptom(verdict, _PARTICULARS.sub("#", message.partition("\n")[0]))
+def defect(layer: str, failure: Failure, detail: str | None = None) -> Defect:
+    """A failure with its symptom, whose detail is by default the gist of the message."""
+    if detail is None:
+        detail = _PARTICULARS.sub("#", failure.message.partition("\n")[0])
+    return Defect(layer, failure, Symptom(failure.verdict, detail))
+
+
+def describe_mismatch(first: Difference | None, mismatches: int, compared: int) -> str:
+    def value(real: float, raw: int) -> str:
+        return str(raw) if real == raw else f"{real:.10g} (raw {raw})"
+
+    if first is None:
+        return f"{mismatches} elements differ"
+    return (
+        f"{mismatches:,} of {compared:,} elements differ; the first is "
+        f"{first.tensor}{list(first.index)}, "
+        f"expected {value(first.expected, first.expected_raw)}, "
+        f"got {value(first.actual, first.actual_raw)}"
+    )
+
+
+def result_of(name: str, work: Simulate, results: Mapping[str, TaskResult]) -> TaskResult | None:
+    """A simulation's result or, if it never ran, the gravest failure among those that it needs."""
+    if isinstance(result := results.get(name), SimulationResult):
+        return result
+    causes = (results.get(task) for task in (work.tile.program, REFERENCE_TASK, name))
+    failures = [cause for cause in causes if isinstance(cause, Failure)]
+    gravest = worst(failure.verdict for failure in failures)
+    return next((failure for failure in failures if failure.verdict is gravest), None)
+
+
+_GRID = 32, 64
+
+
+def map_differences(
+    tensor: str, wrong: NDArray[np.bool_], start: tuple[int, ...], whole: tuple[int, ...]
+) -> DifferenceMap:
+    """Count the wrong elements of a box of a tensor, on a grid over the whole tensor."""
+    split = min(2, max(len(whole) - 1, 0))
+    sizes = prod(whole[:split]), prod(whole[split:])
+    index = np.argwhere(wrong) + np.array(start, np.int64)
+    flat = index @ np.array([prod(whole[at + 1 :]) for at in range(len(whole))], np.int64)
+    height, width = (min(size, most) for size, most in zip(sizes, _GRID, strict=True))
+    cells = flat // sizes[1] * height // sizes[0] * width + flat % sizes[1] * width // sizes[1]
+    counts = np.bincount(cells, minlength=height * width).reshape(height, width)
+    rows, columns = ("channel", "pixel") if len(whole) == 4 else ("row", "element")
+    return DifferenceMap(tensor=tensor, rows=rows, columns=columns, counts=_as_tuples(counts))
+
+
+def merge_maps(maps: list[DifferenceMap]) -> DifferenceMap:
+    """Add up the tiles of the first map's tensor."""
+    first = maps[0]
+    counts = np.sum([part.counts for part in maps if part.tensor == first.tensor], axis=0)
+    return DifferenceMap(
+        tensor=first.tensor, rows=first.rows, columns=first.columns, counts=_as_tuples(counts)
+    )
+
+
+def _as_tuples(counts: NDArray[Any]) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(tuple, counts.tolist()))

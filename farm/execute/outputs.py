@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.artifacts import Workspace
+from farm.artifacts import Artifacts
 from farm.design import from_image
 from farm.errors import InfrastructureError, InputError
-from farm.graph import parse_dtype
+from farm.graph import is_classifier, parse_dtype
 from farm.lowering import TensorSlice
 from farm.models import write_npz
 from farm.numerics import to_real
@@ -24,28 +24,26 @@ _MOST_SAMPLES = 16
 
 
 def hardware_outputs(
-    plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace
+    plan: Plan, results: Mapping[str, TaskResult], artifacts: Artifacts
 ) -> dict[str, NDArray[Any]]:
     """Real values by output name. An output that hardware did not finish is left out."""
     found = {
-        name: _assemble(output, plan, results, workspace) for name, output in plan.outputs.items()
+        name: _assemble(output, plan, results, artifacts) for name, output in plan.outputs.items()
     }
     return {name: values for name, values in found.items() if values is not None}
 
 
 def _assemble(
-    output: Output, plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace
+    output: Output, plan: Plan, results: Mapping[str, TaskResult], artifacts: Artifacts
 ) -> NDArray[Any] | None:
     dtype = parse_dtype(output.dtype)
     raw, written = np.zeros(output.shape, np.int64), np.zeros(output.shape, bool)
-    for task_id, tile in plan.tiles.items():
+    for task_id in plan.tiles:
         result = results.get(task_id)
         if not isinstance(result, SimulationResult) or result.status != "done":
             continue
         images = {comparison.memory: comparison.image for comparison in result.comparisons}
-        for memory, binding in zip(
-            plan.programs[tile.program].memories, tile.bindings, strict=True
-        ):
+        for memory, binding in plan.simulations[task_id].bindings:
             window = binding.expect
             if (
                 isinstance(window, TensorSlice)
@@ -53,7 +51,7 @@ def _assemble(
                 and memory.name in images
             ):
                 values = from_image(
-                    workspace.artifacts.array(images[memory.name]), memory.width, dtype.signed
+                    artifacts.array(images[memory.name]), memory.width, dtype.signed
                 )
                 raw.reshape(window.whole)[window.box] = values.reshape(window.shape)
                 written.reshape(window.whole)[window.box] = True
@@ -61,25 +59,22 @@ def _assemble(
 
 
 def rank_classes(
-    plan: Plan, results: Mapping[str, TaskResult], reference: Reference, workspace: Workspace
+    plan: Plan, results: Mapping[str, TaskResult], reference: Reference, artifacts: Artifacts
 ) -> tuple[Ranking, ...]:
     """The top classes for the user's own input, where an output looks like class scores."""
     if not (plan.reference and plan.request.input) or plan.request.layer:
         return ()
-    graph = plan.reference.graph
-    # One product alone is a test of that op, not a classifier.
-    products = [node.output for node in graph.nodes if node.op in ("nn.conv2d", "linear", "matmul")]
-    classifies = len(products) > 1 or any(node.op == "nn.softmax" for node in graph.nodes)
+    classifies = is_classifier(plan.reference.graph)
     rankings = []
     for name, output in plan.outputs.items():
         stored = reference.tensors[output.storage].raw if reference.tensors else None
         is_scores = len(output.shape) > 1 and output.shape[1] > 1 and set(output.shape[2:]) <= {1}
         if (
             not (stored and classifies and is_scores)
-            or (scores := _assemble(output, plan, results, workspace)) is None
+            or (scores := _assemble(output, plan, results, artifacts)) is None
         ):
             continue
-        expected = to_real(workspace.artifacts.array(stored), parse_dtype(output.dtype))
+        expected = to_real(artifacts.array(stored), parse_dtype(output.dtype))
         rows = zip(
             scores.reshape(output.shape[:2]), expected.reshape(output.shape[:2]), strict=True
         )
@@ -108,10 +103,10 @@ def check_outputs_path(plan: Plan, path: Path) -> None:
 
 
 def save_outputs(
-    plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace, path: Path
+    plan: Plan, results: Mapping[str, TaskResult], artifacts: Artifacts, path: Path
 ) -> None:
     """Writes nothing unless some output is complete."""
-    outputs = hardware_outputs(plan, results, workspace)
+    outputs = hardware_outputs(plan, results, artifacts)
     if not outputs:
         return
     try:

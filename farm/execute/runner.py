@@ -1,73 +1,138 @@
-"""Runs one task of a plan."""
+"""The one function that runs a task, whoever drives it, and what it runs in."""
 
+import threading
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import lru_cache
+from pkgutil import resolve_name
+from typing import TypeVar
 
-from msgspec import structs
-
-from farm.artifacts import Workspace
-from farm.calyx import compile_program, parse_flags
-from farm.errors import BuildError, InputError
-from farm.execute.build import build_design
-from farm.execute.referencing import run_reference
-from farm.execute.simulation import TileData
-from farm.plan import REFERENCE_TASK, BuildResult, Plan, ReferenceResult, TaskResult, open_target
-from farm.reference import Reference
+from farm.artifacts import Artifacts, Workspace
+from farm.errors import (
+    BuildError,
+    CancelledError,
+    FarmError,
+    InfrastructureError,
+    InputError,
+    ReferenceRunError,
+)
+from farm.execute.capacity import WorkerLimits
+from farm.plan import (
+    REFERENCE_TASK,
+    Build,
+    ComputeReference,
+    Diagnose,
+    Explore,
+    RecordResult,
+    ReferenceResult,
+    Simulate,
+    Synthesize,
+    TaskResult,
+    TryPasses,
+    Work,
+)
+from farm.reference import Reference, TvmProcess
+from farm.targets import Target, TargetSpec
 from farm.toolchain import Runtime, open_runtime
 from farm.verdict import Failure, verdict_of
+
+Needs = Mapping[str, TaskResult]
+"""The results of other tasks, by their ids."""
+_Record = TypeVar("_Record")
+
+HANDLERS: dict[type[Work], str] = {
+    ComputeReference: "farm.execute.runner:compute_reference",
+    Build: "farm.execute.build:build",
+    Simulate: "farm.execute.simulation:simulate",
+    Synthesize: "farm.execute.synthesis:synthesize",
+    Diagnose: "farm.diagnose.diagnosis:diagnose",
+    TryPasses: "farm.explore.columns:try_passes",
+    Explore: "farm.explore.trials:explore_family",
+}
+"""The function for each kind of work. They are named, since a search itself runs tasks."""
 
 _RUNTIME_SECONDS = 20
 
 
-def run_task(
-    plan: Plan, task_id: str, needs: Mapping[str, TaskResult], workspace: Workspace
-) -> TaskResult:
-    """What is the design's fault comes back as a value; only the lab's faults are raised."""
+@dataclass(frozen=True)
+class Context:
+    """What tasks use on the host that runs them. Threads may share it."""
+
+    workspace: Workspace
+    tvm: TvmProcess
+    slots: int
+    """How many cores the task may keep busy."""
+    turns: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
+    """A lock for each cache key, since many settings of a search give the same Verilog."""
+
+    @property
+    def artifacts(self) -> Artifacts:
+        return self.workspace.artifacts
+
+    def runtime(self, choice: str) -> Runtime:
+        return _recent_runtime(choice, time.monotonic() // _RUNTIME_SECONDS)
+
+    def target(self, spec: TargetSpec) -> Target:
+        return spec.implementation.open(spec, self.workspace, self.runtime(spec.runtime))
+
+    def result(self, record: object) -> RecordResult:
+        return RecordResult(self.artifacts.put_record(record))
+
+    def record(self, result: TaskResult, kind: type[_Record]) -> _Record:
+        """What a task returned through `result`. A failure is raised."""
+        if isinstance(result, Failure):
+            raise error_of(result)
+        assert isinstance(result, RecordResult)
+        return self.artifacts.record(result.record, kind)
+
+
+@contextmanager
+def open_context(workspace: Workspace, slots: int | None = None) -> Iterator[Context]:
+    """A context with `slots` cores, or else all. Until it ends, `farm gc` spares what it uses."""
+    with workspace.artifacts.in_use(), closing(TvmProcess(workspace.artifacts)) as tvm:
+        yield Context(workspace, tvm, slots or WorkerLimits.from_environment().slots)
+
+
+def run_task(work: Work, needs: Needs, context: Context) -> TaskResult:
+    """Does a task's work. A fault of the design or of TVM is returned; one of the lab is raised."""
     try:
-        return _run(plan, task_id, needs, workspace)
-    except (BuildError, InputError) as error:
-        log = (
-            workspace.artifacts.put_bytes(error.log.encode())
-            if isinstance(error, BuildError)
-            else None
-        )
+        result: TaskResult = resolve_name(HANDLERS[type(work)])(work, needs, context)
+    except BuildError as error:
+        log = context.artifacts.put_bytes(error.log.encode())
         return Failure(verdict_of(error), str(error), log)
+    except (InputError, ReferenceRunError) as error:
+        return Failure(verdict_of(error), str(error))
+    return result
 
 
-def load_reference(results: Mapping[str, TaskResult], workspace: Workspace) -> Reference:
+def error_of(failure: Failure) -> FarmError:
+    """A task's failure as an error, for a caller that has no verdict to put it in."""
+    kinds = InputError, BuildError, ReferenceRunError, CancelledError
+    errors = (kind(failure.message) for kind in kinds)
+    matching = (error for error in errors if verdict_of(error) is failure.verdict)
+    return next(matching, InfrastructureError(failure.message))
+
+
+def compute_reference(work: ComputeReference, needs: Needs, context: Context) -> TaskResult:
+    started, known = time.monotonic(), context.tvm.cached(work.spec) if work.reuse else None
+    if isinstance(reference := known or context.tvm.compute(work.spec), Failure):
+        return reference
+    stored, seconds = context.artifacts.put_record(reference), time.monotonic() - started
+    return ReferenceResult(reference=stored, seconds=0 if known else seconds, reused=bool(known))
+
+
+def load_reference(results: Needs, artifacts: Artifacts) -> Reference:
     """The reference's tensors, or none where a plan has no reference or it did not finish."""
     result = results.get(REFERENCE_TASK)
     if isinstance(result, ReferenceResult):
-        return workspace.artifacts.record(result.reference, Reference)
+        return artifacts.record(result.reference, Reference)
     return Reference({})
 
 
 @lru_cache(maxsize=4)
 def _recent_runtime(choice: str, period: float) -> Runtime:
-    """Asking the engine takes longer than a cached task does, but it may come and go."""
+    """An open runtime. Asking the engine takes longer than a cached task, but it may go away."""
     return open_runtime(choice)
-
-
-def _run(
-    plan: Plan, task_id: str, needs: Mapping[str, TaskResult], workspace: Workspace
-) -> TaskResult:
-    request, artifacts = plan.request, workspace.artifacts
-    if plan.reference and task_id == REFERENCE_TASK:
-        return run_reference(plan.reference, artifacts, request.cache)
-    runtime = _recent_runtime(request.runtime, time.monotonic() // _RUNTIME_SECONDS)
-    target = open_target(plan, workspace, runtime)
-    if program := plan.programs.get(task_id):
-        flags = parse_flags(request.calyx_flags)
-        design = compile_program(program, plan.compiler, flags, runtime, artifacts, request.cache)
-        built = build_design(design, target, artifacts, request.cache)
-        return structs.replace(built, versions={**runtime.versions, "runtime": runtime.name})
-    reference = load_reference(needs, workspace)
-    if tile := plan.stress_tiles.get(task_id):
-        reference = reference.under_stress(tile.layer)
-    else:
-        tile = plan.tiles[task_id]
-    built_before = needs[tile.program]
-    assert isinstance(built_before, BuildResult)
-    bench = TileData(tile, plan.programs[tile.program], reference, artifacts)
-    return bench.simulate(built_before, target, request.cache, request.window)

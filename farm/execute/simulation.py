@@ -1,17 +1,17 @@
 """The simulate task: fill the memories, run the design, and compare what it wrote."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from farm.artifacts import Artifacts, Workspace
-from farm.calyx import Program, fud
+from farm.artifacts import Artifacts
+from farm.calyx import fud
 from farm.design import Execution, Image, Memory, Stimulus, from_image, poison, to_image
 from farm.execute.build import binary_key, build_design
-from farm.execute.differences import map_differences
+from farm.execute.observations import map_differences
+from farm.execute.runner import Context, Needs, load_reference
 from farm.graph import parse_dtype
 from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
@@ -22,9 +22,8 @@ from farm.plan import (
     BuildResult,
     Comparison,
     ConfigWords,
-    Plan,
+    Simulate,
     SimulationResult,
-    Tile,
 )
 from farm.reference import Reference
 from farm.targets import Target
@@ -46,17 +45,22 @@ class _Recorded(Struct, frozen=True):
     log: str
 
 
+def simulate(work: Simulate, needs: Needs, context: Context) -> SimulationResult:
+    """Runs a tile on what its build task made."""
+    reference, built = load_reference(needs, context.artifacts), needs[work.tile.program]
+    assert isinstance(built, BuildResult)
+    if work.stress:
+        reference = reference.under_stress(work.tile.layer)
+    data, spec = TileData(work, reference, context.artifacts), work.build.target
+    return data.simulate(built, context.target(spec), work.build.reuse, spec.waves)
+
+
 class TileData:
     """One tile, with the data that it is run on and judged by."""
 
-    def __init__(
-        self, tile: Tile, program: Program, reference: Reference, artifacts: Artifacts
-    ) -> None:
-        self._tile, self._program, self._reference = tile, program, reference
-        self._artifacts = artifacts
-        self.bindings: Sequence[tuple[Memory, Binding]] = list(
-            zip(program.memories, tile.bindings, strict=True)
-        )
+    def __init__(self, work: Simulate, reference: Reference, artifacts: Artifacts) -> None:
+        self._tile, self._program, self.bindings = work.tile, work.build.program, work.bindings
+        self._reference, self._artifacts = reference, artifacts
 
     def image(self, content: TensorSlice | Bits | ConfigWords) -> Image:
         if isinstance(content, ConfigWords):
@@ -93,7 +97,7 @@ class TileData:
         key = hash_fields("execution", built.key, loads, self._tile.cycle_limit)
         cacheable = target.repeatable and not waves
         if reuse and cacheable and (known := self._artifacts.recall(key, _Recorded)):
-            return self._judge(known, reused=True)
+            return self._compared(known, reused=True)
 
         design = self._program.design(self._artifacts.text(built.verilog))
         if built.key != binary_key(design, target):
@@ -106,7 +110,7 @@ class TileData:
             execution = target.run(design, binary, self.stimulus(waves), folder)
             recorded = self._record(execution)
             trace = self._artifacts.put_file(execution.waves) if execution.waves else None
-            simulated = self._judge(recorded, reused=False, waves=trace)
+            simulated = self._compared(recorded, reused=False, waves=trace)
             if any(comparison.mismatches for comparison in simulated.comparisons):
                 target.confirm_healthy(execution)
         if cacheable:
@@ -126,7 +130,7 @@ class TileData:
         if isinstance(expect, TensorSlice):
             dtype = parse_dtype(expect.dtype)
             tensor, start, whole = expect.tensor, expect.start, expect.whole
-            signed, scale = dtype.signed, 2.0**-dtype.fraction
+            signed, scale = dtype.signed, dtype.step
         else:
             tensor, start, whole = memory.name, (0,) * len(expect.shape), expect.shape
             signed, scale = expect.signed, 2.0**-expect.fraction
@@ -171,7 +175,7 @@ class TileData:
             execution.status, execution.cycles, execution.seconds, images, execution.fault, log
         )
 
-    def _judge(
+    def _compared(
         self, recorded: _Recorded, reused: bool, waves: str | None = None
     ) -> SimulationResult:
         comparisons = [
@@ -196,26 +200,22 @@ def _word(chunks: Image, width: int, signed: bool) -> int:
     return value - (1 << width) if signed and value >> width - 1 else value
 
 
-def write_test(
-    plan: Plan, tile_id: str, reference: Reference, workspace: Workspace, stem: Path
-) -> None:
-    """Write STEM.futil, STEM.futil.data and STEM.expect. The plan must have true sizes."""
-    tile = plan.tiles[tile_id]
-    program = plan.programs[tile.program]
-    bench = TileData(tile, program, reference, workspace.artifacts)
+def write_test(work: Simulate, reference: Reference, artifacts: Artifacts, stem: Path) -> None:
+    """Writes a tile as STEM.futil, STEM.futil.data and STEM.expect. It must hold its memories."""
+    tile, program, data = work.tile, work.build.program, TileData(work, reference, artifacts)
     before, after = {}, {}
-    for memory, binding in bench.bindings:
+    for memory, binding in data.bindings:
         number = _format(memory, binding)
-        image = bench.first_image(memory, binding)
+        image = data.first_image(memory, binding)
         before[memory.name] = fud.Contents.from_image(image, number, memory.shape)
         if binding.expect:
             after[memory.name] = fud.Contents.from_image(
-                bench.image(binding.expect), number, memory.shape
+                data.image(binding.expect), number, memory.shape
             )
         elif memory.role == "input":
             # fud dumps every memory, so its test runner needs the inputs in the snapshot too.
             after[memory.name] = before[memory.name]
-    Path(f"{stem}.futil").write_text(workspace.artifacts.text(program.source))
+    Path(f"{stem}.futil").write_text(artifacts.text(program.source))
     Path(f"{stem}.futil.data").write_text(fud.dump_data(before))
     Path(f"{stem}.expect").write_text(fud.dump_snapshot(fud.Snapshot(after, tile.expected_cycles)))
 

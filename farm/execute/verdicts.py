@@ -1,17 +1,23 @@
 """Decides each layer's verdict, and the run's, from whatever results there are."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from msgspec import structs
 
-from farm.artifacts import Workspace
+from farm.artifacts import Artifacts
 from farm.errors import InfrastructureError
-from farm.execute.differences import merge_maps
+from farm.execute.observations import (
+    NOT_RUN,
+    describe_mismatch,
+    judge_simulation,
+    merge_maps,
+    result_of,
+)
 from farm.execute.outputs import rank_classes
-from farm.execute.runner import load_reference
+from farm.execute.runner import Needs, load_reference
 from farm.plan import (
     REFERENCE_TASK,
     BuildResult,
@@ -20,15 +26,12 @@ from farm.plan import (
     PlannedLayer,
     ReferenceResult,
     SimulationResult,
-    TaskResult,
-    Tile,
 )
 from farm.reference import Reference, TensorFacts
-from farm.verdict import Difference, Failure, LayerResult, RunResult, Verdict, worst
+from farm.verdict import Failure, LayerResult, RunResult, Verdict, worst
 
 # A layer with one value in more of its elements than this is almost constant.
 _DEAD_SHARE = 0.95
-_NOT_RUN = Failure(Verdict.INCOMPLETE, "not every tile ran")
 
 
 @dataclass
@@ -47,15 +50,16 @@ class _Evidence:
         return any(result.status == "fault" for result in self.own)
 
 
-def judge(plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace) -> RunResult:
+def judge_run(plan: Plan, results: Needs, artifacts: Artifacts) -> RunResult:
+    """The verdicts of a run and of its layers, from the results that there are so far."""
     try:
-        reference = load_reference(results, workspace)
-        rankings = rank_classes(plan, results, reference, workspace)
+        reference = load_reference(results, artifacts)
+        rankings = rank_classes(plan, results, reference, artifacts)
     except InfrastructureError as error:
         reference, rankings = Reference({}), ()
         results = {**results, REFERENCE_TASK: Failure(Verdict.INFRASTRUCTURE, str(error))}
-    evidence = _gather(plan, plan.tiles, results)
-    stress_evidence = _gather(plan, plan.stress_tiles, results)
+    evidence = _gather(plan, results, stress=False)
+    stress_evidence = _gather(plan, results, stress=True)
     notices = list(plan.notices)
     layers = []
     for layer in plan.layers:
@@ -64,7 +68,7 @@ def judge(plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace) -
             found.findings.append(Failure(Verdict.UNSUPPORTED, layer.refusal))
         if plan.reference and not reference.tensors:
             failure = results.get(REFERENCE_TASK)
-            found.findings.append(failure if isinstance(failure, Failure) else _NOT_RUN)
+            found.findings.append(failure if isinstance(failure, Failure) else NOT_RUN)
         for finding in _weigh_numbers(plan, layer, reference):
             if finding.verdict == Verdict.VACUOUS and plan.own_data:
                 notices.append(f"{layer.name}: {finding.message}")
@@ -108,12 +112,10 @@ def judge(plan: Plan, results: Mapping[str, TaskResult], workspace: Workspace) -
 def _versions(plan: Plan, builds: list[BuildResult]) -> dict[str, str]:
     tvm = {"tvm": version("apache-tvm")} if plan.reference else {}
     tools = builds[0].versions if builds else {}
-    return {"calyx": plan.compiler.version, **tools, **tvm, "farm": version("calyx-farm")}
+    return {"calyx": plan.compiler.name, **tools, **tvm, "farm": version("calyx-farm")}
 
 
-def _seconds(
-    results: Mapping[str, TaskResult], kind: type[ReferenceResult | BuildResult | SimulationResult]
-) -> float:
+def _seconds(results: Needs, kind: type[ReferenceResult | BuildResult | SimulationResult]) -> float:
     return sum(r.seconds for r in results.values() if isinstance(r, kind) and not r.reused)
 
 
@@ -121,47 +123,24 @@ def _facts(reference: Reference, tensor: str) -> TensorFacts:
     return reference.tensors.get(tensor, TensorFacts())
 
 
-def _gather(
-    plan: Plan, tiles: Mapping[str, Tile], results: Mapping[str, TaskResult]
-) -> dict[str, _Evidence]:
+def _gather(plan: Plan, results: Needs, *, stress: bool) -> dict[str, _Evidence]:
+    """Judges the simulations on one kind of data, and files what they show under the layers."""
     evidence: dict[str, _Evidence] = defaultdict(_Evidence)
-    for task_id, tile in tiles.items():
-        owner, result = evidence[tile.layer], results.get(task_id)
-        owner.tiles += 1
-        memories = zip(plan.programs[tile.program].memories, tile.bindings, strict=True)
-        expected = {m.name: evidence[b.layer or tile.layer] for m, b in memories if b.expect}
-        compared: dict[str, Comparison] = {}
-        if isinstance(result, SimulationResult):
-            owner.own.append(result)
-            owner.findings += _weigh_execution(result, tile.expected_cycles)
-            compared = {comparison.memory: comparison for comparison in result.comparisons}
-        else:
-            causes = (results.get(task) for task in (tile.program, REFERENCE_TASK, task_id))
-            owner.findings += [cause for cause in causes if isinstance(cause, Failure)] or [
-                _NOT_RUN
-            ]
-        # A pass needs proof: every memory that should have been compared, was.
-        for memory, found in expected.items():
-            if isinstance(result, SimulationResult) and memory in compared:
-                found.comparisons.append(compared[memory])
-                found.seen.append(result)
-            else:
-                found.findings.append(_NOT_RUN)
+    for name, work in plan.simulations.items():
+        if work.stress != stress:
+            continue
+        seen, owner = judge_simulation(name, work, result_of(name, work, results)), work.tile.layer
+        evidence[owner].tiles += 1
+        for found in seen.defects:
+            # A layer's wrong values are described together, over all of its tiles.
+            if not found.symptom.is_about_values:
+                evidence[found.layer].findings.append(found.failure)
+        if seen.simulated:
+            evidence[owner].own.append(seen.simulated)
+            for layer, comparison in seen.compared:
+                evidence[layer].comparisons.append(comparison)
+                evidence[layer].seen.append(seen.simulated)
     return evidence
-
-
-def _weigh_execution(result: SimulationResult, expected_cycles: int | None) -> Iterator[Failure]:
-    if result.status == "fault":
-        yield Failure(Verdict.MISMATCH, f"the design {result.fault}", result.log)
-    elif result.status == "hang":
-        yield Failure(
-            Verdict.HANG, f"not done after {result.cycles:,} cycles, the limit", result.log
-        )
-    elif expected_cycles is not None and result.cycles != expected_cycles:
-        verdict = Verdict.SLOWER if result.cycles > expected_cycles else Verdict.MISMATCH
-        yield Failure(
-            verdict, f"took {result.cycles:,} cycles, not the {expected_cycles:,} expected"
-        )
 
 
 def _weigh_numbers(plan: Plan, layer: PlannedLayer, reference: Reference) -> Iterator[Failure]:
@@ -188,20 +167,8 @@ def _weigh_numbers(plan: Plan, layer: PlannedLayer, reference: Reference) -> Ite
         )
 
 
-def _describe(difference: Difference, mismatches: int, compared: int) -> str:
-    def value(real: float, raw: int) -> str:
-        return str(raw) if real == raw else f"{real:.10g} (raw {raw})"
-
-    return (
-        f"{mismatches:,} of {compared:,} elements differ; the first is "
-        f"{difference.tensor}{list(difference.index)}, "
-        f"expected {value(difference.expected, difference.expected_raw)}, "
-        f"got {value(difference.actual, difference.actual_raw)}"
-    )
-
-
 def _with_stress(ordinary: LayerResult, stressed: LayerResult) -> LayerResult:
-    """What went wrong on the model's own data says more, so it is shown where both are as bad."""
+    """Merges a layer's two results. Where both are as bad, the model's own data says more."""
     shown = ordinary
     if worst([ordinary.verdict, stressed.verdict]) is not ordinary.verdict:
         shown = structs.replace(
@@ -228,12 +195,10 @@ def _layer_result(
         default=None,
     )
     if mismatches:
-        message = (
-            _describe(first, mismatches, compared) if first else f"{mismatches} elements differ"
-        )
+        message = describe_mismatch(first, mismatches, compared)
         found.findings.append(Failure(Verdict.MISMATCH, message, found.seen[0].log))
     if not (layer.view or found.own or compared):
-        found.findings.append(_NOT_RUN)
+        found.findings.append(NOT_RUN)
     verdict = worst([Verdict.PASS, *(finding.verdict for finding in found.findings)])
     cause = next((finding for finding in found.findings if finding.verdict == verdict), None)
     alone = (

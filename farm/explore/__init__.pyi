@@ -1,11 +1,10 @@
-from . import campaign as campaign
-from .campaign import explore as explore
+from .campaign import run_exploration as run_exploration
 from .matrix import LANES as LANES
 from .matrix import SCHEDULES as SCHEDULES
 from .matrix import TOOLS as TOOLS
+from .matrix import changing_passes as changing_passes
 from .matrix import run_matrix as run_matrix
 from .records import DEFAULT as DEFAULT
 from .records import Exploration as Exploration
 from .records import PassCell as PassCell
 from .records import PassMatrix as PassMatrix
-from .stored import changes_in_run as changes_in_run

@@ -1,38 +1,39 @@
-"""Runs random cases until the time is over, and keeps one small case for each kind of failure."""
+"""An exploration: random cases until the time is over, and a small case of each failure."""
 
 import logging
 import math
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from msgspec import structs
 
-from farm.artifacts import Workspace
 from farm.calyx import discover_passes
-from farm.diagnose import files, reduce_model
-from farm.errors import InfrastructureError, InputError
-from farm.explore.networks import RandomNetwork, generate_cases
+from farm.diagnose import DEFAULT_SECONDS, Diagnosis, copy_artifacts, diagnosis_task
+from farm.execute import Executor, JudgedRun
+from farm.explore.networks import case_family
 from farm.explore.records import Exploration, Finding
 from farm.explore.settings import default_settings
 from farm.explore.sketch import USABLE_OPS
-from farm.explore.trials import NetworkResult, NetworkRunner
-from farm.graph import FEATURES, detect_features
-from farm.models import save_graph
-from farm.plan import Request
-from farm.reference import TvmProcess
-from farm.toolchain import Budget, open_runtime, resolve_compiler
-from farm.verdict import Verdict, worst
+from farm.explore.trials import FailedCase, FamilyReport
+from farm.graph import FEATURES
+from farm.plan import Explore, Request, Task
+from farm.toolchain import resolve_compiler
+from farm.verdict import Failure, Verdict, worst
 
 logger = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 60
+# Slots idle at the end of each round, and findings are reduced only then.
+_FAMILIES_PER_SLOT = 8
+# A failure that is found in time is narrowed and reduced, even if that takes longer.
+_GRACE_SECONDS = 5 * DEFAULT_SECONDS
 
 
-def explore(
-    workspace: Workspace,
+def run_exploration(
+    executor: Executor,
     seed: int,
     seconds: float | None,
     *,
@@ -41,138 +42,138 @@ def explore(
     folder: Path | None = None,
     until_interrupted: bool = False,
 ) -> Exploration:
-    """`base` gives the compiler and the runtime. Findings are written in `folder`.
+    """Explores with the compiler and the runtime of `base`, and writes findings in `folder`.
 
     With `until_interrupted`, Ctrl-C ends the hunt as the time limit would.
     """
-    base = base or Request(model="random")
-    compiler = resolve_compiler(base.calyx)
-    catalog = discover_passes(compiler, open_runtime(base.runtime))
-    settings = [setting.flags for setting in default_settings(catalog)]
-    folder = (folder or workspace.home / "explore" / f"seed-{seed}").absolute()
-    with workspace.artifacts.in_use(), TvmProcess(workspace.artifacts) as oracle:
-        campaign = Campaign(NetworkRunner(workspace, compiler, oracle), seed, folder)
-        with suppress(KeyboardInterrupt) if until_interrupted else nullcontext():
-            campaign.run(islice(generate_cases(seed, base, settings), cases), seconds)
+    base, context = base or Request(model="random"), executor.context
+    compiler = executor.carry(resolve_compiler(base.calyx))
+    catalog = discover_passes(compiler, context.runtime(base.runtime))
+    first = Explore(
+        base=base,
+        compiler=compiler,
+        settings=tuple(setting.flags for setting in default_settings(catalog)),
+        seed=seed,
+        family=0,
+        numbers=(0, 0),
+        folder=str((folder or context.workspace.home / "explore" / f"seed-{seed}").absolute()),
+        deadline=None if seconds is None else time.time() + seconds,
+    )
+    campaign = Campaign(executor, seed)
+    with suppress(KeyboardInterrupt) if until_interrupted else nullcontext():
+        campaign.run(_family_tasks(first, cases), first.deadline)
     return campaign.result()
 
 
-@dataclass
-class Campaign:
-    trials: NetworkRunner
-    seed: int
-    folder: Path
-    _cases: int = 0
-    _passed: int = 0
-    _compared: int = 0
-    _clock: Budget = field(default_factory=lambda: Budget(None))
-    _builds: set[str] = field(default_factory=set)
-    _covered: set[str] = field(default_factory=set)
-    _findings: dict[tuple[str, str | None], Finding] = field(default_factory=dict)
-    """By signature and known fault, so that a new failure cannot hide among the known ones."""
+def _family_tasks(first: Explore, cases: int | None) -> Iterator[Task]:
+    end = 0
+    for family in count():
+        size = len(list(case_family(first.seed, family, first.base, first.settings)))
+        start, end = end, end + size if cases is None else min(end + size, cases)
+        if start == end:
+            return
+        yield Task(
+            id=f"family-{family}",
+            work=structs.replace(first, family=family, numbers=(start, end)),
+            label=f"cases {start} to {end - 1}",
+            seconds=10,
+            memory_bytes=1 << 30,
+        )
 
-    def run(self, cases: Iterable[RandomNetwork], seconds: float | None) -> None:
-        """A failure that is found in time is investigated, even if that takes longer."""
-        broken, reported = None, 0.0
-        limit = math.inf if seconds is None else seconds
-        for number, case in enumerate(cases):
-            # Other data or extents on hardware that has just failed would only repeat it.
-            if (hardware := (case.recipe.steps, case.settings)) == broken:
-                continue
-            with Budget(limit - self._clock.elapsed) as budget:
-                trial = self.trials.run(case.model(), case.request, case.settings)
-            if budget.expired:
-                break
-            self._count(trial)
-            if trial.failed:
-                broken = hardware
-                self._investigate(number, trial)
-            if self._clock.elapsed > reported + _PROGRESS_SECONDS:
-                reported = self._clock.elapsed
-                logger.info("%s", self.result().summary)
+
+class Campaign:
+    """Runs the tasks of an exploration in rounds, and gathers their reports."""
+
+    def __init__(self, executor: Executor, seed: int) -> None:
+        self._executor, self._context, self._seed = executor, executor.context, seed
+        self._started = self._reported = time.monotonic()
+        self._total = FamilyReport()
+        self._faults: list[Failure] = []
+        self._findings: dict[tuple[str, str | None], Finding] = {}
+        """By signature and known fault, so that a new failure cannot hide among the known ones."""
+
+    def run(self, tasks: Iterable[Task], deadline: float | None) -> None:
+        tasks, end = iter(tasks), deadline or math.inf
+        while time.time() < end:
+            batch = list(islice(tasks, _FAMILIES_PER_SLOT * self._executor.slots))
+            faults, failures = len(self._faults), list[FailedCase]()
+            try:
+                self._run_round(batch, deadline and end - time.time() + _GRACE_SECONDS, failures)
+            finally:
+                # Even at Ctrl-C, and in the order of their numbers, whichever worker was first.
+                new = [c for c in sorted(failures, key=lambda c: c.finding.cases) if self._file(c)]
+            self._reduce([case for case in new if case.run and not case.finding.known])
+            if len(self._faults) - faults == len(batch):
+                return
 
     def result(self) -> Exploration:
-        findings = tuple(self._findings.values())
+        findings, total = tuple(self._findings.values()), self._total
         verdicts = [finding.verdict for finding in findings if not finding.known]
+        verdicts += [fault.verdict for fault in self._faults]
         return Exploration(
-            seed=self.seed,
-            verdict=worst(verdicts + [Verdict.PASS] * bool(self._passed)),
-            cases=self._cases,
-            passed=self._passed,
-            builds=len(self._builds),
-            compared=self._compared,
-            seconds=self._clock.elapsed,
+            seed=self._seed,
+            verdict=worst(verdicts + [Verdict.PASS] * bool(total.passed)),
+            cases=total.cases,
+            passed=total.passed,
+            builds=len(total.builds),
+            compared=total.compared,
+            seconds=time.monotonic() - self._started,
             findings=findings,
-            uncovered_ops=tuple(op for op in USABLE_OPS if op not in self._covered),
-            uncovered_features=tuple(name for name in FEATURES if name not in self._covered),
+            uncovered_ops=tuple(op for op in USABLE_OPS if op not in total.covered),
+            uncovered_features=tuple(name for name in FEATURES if name not in total.covered),
+            faults=tuple(fault.message for fault in self._faults),
         )
 
-    def _count(self, trial: NetworkResult) -> None:
-        self._cases += 1
-        self._builds |= trial.builds
-        if not trial.failed:
-            self._passed += 1
-            self._compared += sum(layer.compared for layer in trial.result.layers)
-            graph = trial.model.graph
-            self._covered |= detect_features(graph) | {node.op for node in graph.nodes}
+    def _run_round(self, tasks: list[Task], seconds: float | None, found: list[FailedCase]) -> None:
+        for task, result in self._executor.run(tasks, seconds):
+            if isinstance(result, Failure):
+                self._faults.append(Failure(result.verdict, f"{task.label}: {result.message}"))
+                continue
+            report = self._context.record(result, FamilyReport)
+            self._total.add(report)
+            found += report.failures
+            if time.monotonic() > self._reported + _PROGRESS_SECONDS:
+                self._reported = time.monotonic()
+                logger.info("%s", self.result().summary)
 
-    def _investigate(self, number: int, trial: NetworkResult) -> None:
-        try:
-            trial = self.trials.narrow(trial)
-        finally:
-            # A failure is kept even if the work is stopped while it is being narrowed.
-            kind = trial.signature, trial.known
-            finding = self._findings[kind] = self._filed(self._findings.get(kind), number, trial)
-        if trial.of_hardware and finding.cases == (number,) and not finding.known:
-            self._findings[kind] = reduce_finding(finding, trial, self.trials)
+    def _file(self, case: FailedCase) -> bool:
+        """Adds a failure to the finding of its kind, and returns whether it is the first."""
+        finding = case.finding
+        if earlier := self._findings.get(kind := (finding.signature, finding.known)):
+            self._findings[kind] = structs.replace(earlier, cases=earlier.cases + finding.cases)
+            return False
+        logger.info("case %d: %s", *finding.cases, finding.signature)
+        copy_artifacts(case.files, self._context.artifacts, Path(finding.folder))
+        self._findings[kind] = finding
+        return True
 
-    def _filed(self, earlier: Finding | None, number: int, trial: NetworkResult) -> Finding:
-        if earlier:
-            return structs.replace(earlier, cases=(*earlier.cases, number))
-        logger.info("case %d: %s", number, trial.signature)
-        return record_finding(trial, number, self.folder / f"case-{number}")
-
-
-_CASE = "case.json"
-
-
-def record_finding(trial: NetworkResult, number: int, folder: Path) -> Finding:
-    result, path = trial.result, folder / _CASE
-    command = structs.replace(trial.request, model=str(path)).command()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        save_graph(trial.model, path)
-        (folder / "case.log").write_text(f"{command}\n{result.message}\n\n{trial.log}")
-    except OSError as error:
-        raise InfrastructureError(
-            f"cannot write {folder}: {error.strerror}; choose another folder with --out"
-        ) from error
-    return Finding(
-        signature=trial.signature,
-        verdict=result.verdict,
-        message=result.message,
-        cases=(number,),
-        settings=trial.settings,
-        known=trial.known,
-        folder=str(folder),
-        command=command,
-        reduced=not trial.of_hardware and len(trial.model.graph.nodes) == 1,
-    )
-
-
-def reduce_finding(finding: Finding, trial: NetworkResult, trials: NetworkRunner) -> Finding:
-    folder = Path(finding.folder)
-    try:
-        reduced = reduce_model(
-            structs.replace(trial.request, model=str(folder / _CASE)),
-            trial.model,
-            trials.workspace,
-            compiler=trials.compiler,
-            oracle=trials.oracle,
-        )
-    except InputError as error:
-        logger.warning("case %d is left as it is: %s", finding.cases[0], error)
-        return finding
-    files.copy_artifacts(reduced.record.files, trials.workspace.artifacts, folder)
-    command = structs.replace(reduced.request, model=str(folder / reduced.request.model)).command()
-    return structs.replace(finding, command=command, reduced=True, passes=reduced.record.passes)
+    def _reduce(self, cases: list[FailedCase]) -> None:
+        artifacts, options = self._context.artifacts, {"blame": False, "reduce": True}
+        by_task = {f"case-{case.finding.cases[0]}": case for case in cases}
+        tasks = [
+            diagnosis_task(
+                name,
+                artifacts.record(case.run, JudgedRun),
+                self._executor,
+                seconds=DEFAULT_SECONDS,
+                **options,
+            )
+            for name, case in by_task.items()
+        ]
+        for task, result in self._executor.run(tasks, _GRACE_SECONDS * len(tasks)):
+            if isinstance(result, Failure):
+                logger.warning("%s is left as it is: %s", task.id, result.message)
+                continue
+            found, first = self._context.record(result, Diagnosis), by_task[task.id].finding
+            assert found.reduction
+            assert found.request
+            folder, kind = Path(first.folder), (first.signature, first.known)
+            copy_artifacts(found.reduction.files, artifacts, folder)
+            request = structs.replace(found.request, model=str(folder / found.request.model))
+            self._findings[kind] = structs.replace(
+                self._findings[kind],
+                command=request.command(),
+                request=request,
+                reduced=True,
+                passes=found.reduction.passes,
+            )

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from farm.artifacts import Artifacts
 from farm.calyx import Stepper, open_calyx, without_early_static_starts
 from farm.errors import BuildError
-from farm.execute import LocalRun
-from farm.plan import Plan
-from farm.reference import TvmProcess
-from farm.toolchain import open_runtime
+from farm.execute import Context, JudgedRun, run_plan
+from farm.plan import Build, Plan
 from farm.verdict import EXACT, Verdict
 
 
@@ -76,14 +73,14 @@ KNOWN_FAULTS = (
 )
 
 
-def explain_run(failed: LocalRun, settings: Collection[str], oracle: TvmProcess) -> str | None:
+def explain_run(failed: JudgedRun, settings: Collection[str], context: Context) -> str | None:
     """The known fault that a run failed by. `settings` are those that it cannot do without."""
     result = failed.result
     # In a whole network, the telling message may be another layer's than the first that fails.
     message = "\n".join([result.message, *(layer.message for layer in result.layers)])
     # Only a real release has its version for a name.
     for fault in _candidates(failed.plan.compiler.name, settings, result.verdict, message):
-        if fault.mend is None or _is_sole_cause(fault, fault.mend, failed, oracle):
+        if fault.mend is None or _is_sole_cause(fault, fault.mend, failed, context):
             return fault.name
     return None
 
@@ -108,32 +105,36 @@ def _candidates(
 
 
 def _is_sole_cause(
-    fault: KnownFault, mend: Callable[[str], str], failed: LocalRun, oracle: TvmProcess
+    fault: KnownFault, mend: Callable[[str], str], failed: JudgedRun, context: Context
 ) -> bool:
     """The mended run is exact, and not merely for having been printed and parsed."""
-    name, workspace = fault.setting.split()[1].partition(":")[0], failed.workspace
+    name = fault.setting.split()[1].partition(":")[0]
 
     def verdict_with(edit: Callable[[str], str]) -> Verdict | None:
-        plan = edited_after(name, edit, failed.plan, workspace.artifacts)
-        return oracle.check(plan, workspace).result.verdict if plan else None
+        plan = edited_after(name, edit, failed.plan, context)
+        return run_plan(plan, context).result.verdict if plan else None
 
     return verdict_with(mend) in EXACT and verdict_with(str) is failed.result.verdict
 
 
 def edited_after(
-    name: str, edit: Callable[[str], str], plan: Plan, artifacts: Artifacts
+    name: str, edit: Callable[[str], str], plan: Plan, context: Context
 ) -> Plan | None:
     """The plan with `edit` made to each program after that pass. None if Calyx stops earlier."""
-    calyx = open_calyx(plan.compiler, open_runtime(plan.request.runtime), artifacts)
-    programs, flags = {}, ""
-    for key, program in plan.programs.items():
-        stepper = Stepper(calyx, program, plan.request.calyx_flags)
+    artifacts = context.artifacts
+    calyx = open_calyx(plan.compiler, context.runtime(plan.request.runtime), artifacts)
+
+    def edited(build: Build) -> Build:
+        stepper = Stepper(calyx, build.program, build.flags)
         count = stepper.pipeline.index(name) + 1
-        try:
-            source = edit(stepper.source_after(count))
-        except BuildError:
-            return None
-        programs[key] = structs.replace(program, source=artifacts.put_bytes(source.encode()))
-        flags = stepper.flags_for(stepper.pipeline[count:])
-    request = structs.replace(plan.request, calyx_flags=flags)
-    return structs.replace(plan, request=request, programs=programs)
+        source = artifacts.put_bytes(edit(stepper.source_after(count)).encode())
+        program, flags = (
+            structs.replace(build.program, source=source),
+            stepper.flags_for(stepper.pipeline[count:]),
+        )
+        return structs.replace(build, program=program, flags=flags)
+
+    try:
+        return plan.with_builds(edited)
+    except BuildError:
+        return None

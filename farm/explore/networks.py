@@ -1,7 +1,6 @@
-"""An endless sequence of cases, which depends only on the seed and on the compiler's passes."""
+"""The cases of an exploration, which depend only on the seed and on the compiler's passes."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from random import Random
 from typing import Any
 
@@ -36,21 +35,22 @@ class RandomNetwork(Struct, frozen=True):
         return Model("random", graph, values)
 
 
-def generate_cases(seed: int, base: Request, settings: Sequence[str]) -> Iterator[RandomNetwork]:
-    """A build costs as much as many simulations, so most mutations keep the hardware."""
-    for family in count():
-        random = Random(f"{seed}/{family}")
-        case = _random_case(random, base, settings)
-        for generation in range(2):
-            if generation:
-                case = _mutate(case, random, settings)
-            yield case
-            for style in random.sample(STYLES, 2):
-                yield _with_data(case, style, random)
-            if case.request.schedule == "pipelined" and not case.request.whole:
-                for _ in range(3):
-                    resized = structs.replace(case, recipe=resize(case.recipe, random))
-                    yield _with_data(resized, random.choice([None, *STYLES]), random)
+def case_family(
+    seed: int, family: int, base: Request, settings: Sequence[str]
+) -> Iterator[RandomNetwork]:
+    """A random network and its mutations. Most keep the hardware, since a build costs the most."""
+    random = Random(f"{seed}/{family}")
+    case = _random_case(random, base, settings)
+    for generation in range(2):
+        if generation:
+            case = _mutate(case, random, settings)
+        yield case
+        for style in random.sample(STYLES, 2):
+            yield _with_data(case, style, random)
+        if case.request.schedule == "pipelined" and not case.request.whole:
+            for _ in range(3):
+                resized = structs.replace(case, recipe=resize(case.recipe, random))
+                yield _with_data(resized, random.choice([None, *STYLES]), random)
 
 
 def _random_case(random: Random, base: Request, settings: Sequence[str]) -> RandomNetwork:

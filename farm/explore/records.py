@@ -1,10 +1,11 @@
-"""The pass matrix, as `farm passes --json` prints it."""
+"""What the pass matrix and an exploration found, as their `--json` prints it."""
 
 from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
 
+from farm.plan import Request
 from farm.verdict import Verdict, worst
 
 Tool = Literal["calyx", "tvm"]
@@ -97,6 +98,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     reduced: bool = False
     passes: tuple[str, ...] = ()
     """The Calyx passes that are to blame."""
+    request: Request | None = None
+    """The options of `command`."""
 
 
 class Exploration(Struct, frozen=True, kw_only=True):
@@ -114,6 +117,8 @@ class Exploration(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
     uncovered_ops: tuple[str, ...]
     uncovered_features: tuple[str, ...]
+    faults: tuple[str, ...] = ()
+    """The cases that the infrastructure kept from running, with the reasons."""
 
     @property
     def summary(self) -> str:

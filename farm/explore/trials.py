@@ -1,30 +1,39 @@
-"""Runs one case, and narrows a failure down to the layer and the settings that cause it."""
+"""The task that runs random networks, and narrows each failure to a layer and to settings."""
 
+import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from farm.artifacts import Workspace
+from farm.artifacts import Artifacts
 from farm.diagnose import minimize
 from farm.errors import CancelledError, FarmError, InfrastructureError
-from farm.execute import LocalRun
+from farm.execute import Context, JudgedRun, Needs, local_compiler, run_plan
 from farm.explore.known_faults import explain_run
-from farm.models import Model
-from farm.plan import BuildResult, Request, make_plan
-from farm.reference import TvmProcess
-from farm.toolchain import Compiler
+from farm.explore.networks import case_family
+from farm.explore.records import Finding
+from farm.graph import detect_features
+from farm.models import Model, save_graph
+from farm.plan import BuildResult, Explore, RecordResult, Request, make_plan
+from farm.toolchain import Budget, Compiler
 from farm.verdict import EXACT, RunResult, Verdict, signature_of, verdict_of
+
+_CASE = "case.json"
 
 
 @dataclass(frozen=True)
 class NetworkResult:
+    """One run of a random network."""
+
     model: Model
     request: Request
     settings: tuple[str, ...]
     result: RunResult
     log: str
-    checked: LocalRun | None = None
+    checked: JudgedRun | None = None
     """None if the farm crashed, or refused the case."""
     known: str | None = None
     """The upstream fault that the failure is, once it has been narrowed."""
@@ -36,7 +45,7 @@ class NetworkResult:
 
     @property
     def failed(self) -> bool:
-        """Random networks and stress data are not meant to be precise or lively."""
+        """Whether hardware was not exact. A random network need not be precise or varied."""
         return self.result.verdict not in EXACT
 
     @property
@@ -56,15 +65,16 @@ class NetworkResult:
 
 @dataclass(frozen=True)
 class NetworkRunner:
-    workspace: Workspace
+    """Runs networks under one compiler."""
+
+    context: Context
     compiler: Compiler
-    oracle: TvmProcess
 
     def run(self, model: Model, request: Request, settings: tuple[str, ...]) -> NetworkResult:
         request = structs.replace(request, calyx_flags=" ".join(settings))
         try:
-            plan = make_plan(request, self.workspace, self.compiler, model)
-            checked = self.oracle.check(plan, self.workspace)
+            plan = make_plan(request, self.context.workspace, self.compiler, model)
+            checked = run_plan(plan, self.context)
         except (CancelledError, InfrastructureError):
             raise
         except Exception as error:  # noqa: BLE001 (a crash of the farm on a valid network is a find)
@@ -77,13 +87,13 @@ class NetworkRunner:
             return NetworkResult(model, request, settings, result, traceback.format_exc())
         result = checked.result
         logs = (layer.log for layer in result.layers if layer.verdict is result.verdict)
-        log = next((self.workspace.artifacts.text(log) for log in logs if log), "")
+        log = next((self.context.artifacts.text(log) for log in logs if log), "")
         return NetworkResult(model, request, settings, result, log, checked)
 
     def narrow(self, trial: NetworkResult) -> NetworkResult:
-        """The result is a trial that was run, and that failed with the same verdict."""
+        """A run of as little of the network, with as few settings, as fails in the same way."""
         trial = self._fewest_settings(self._one_part(trial))
-        known = explain_run(trial.checked, trial.settings, self.oracle) if trial.checked else None
+        known = explain_run(trial.checked, trial.settings, self.context) if trial.checked else None
         return replace(trial, known=known)
 
     def _one_part(self, trial: NetworkResult) -> NetworkResult:
@@ -120,3 +130,94 @@ class NetworkRunner:
             return other.settings in failing
 
         return failing[tuple(minimize(trial.settings, suffices))]
+
+
+class FailedCase(Struct, frozen=True):
+    """A failure, as the finding that it would start."""
+
+    finding: Finding
+    files: dict[str, str]
+    """The artifacts that belong in the finding's folder, by name."""
+    run: str = ""
+    """The artifact that holds its `JudgedRun`, if hardware failed, which can be reduced."""
+
+
+class FamilyReport(Struct):
+    """The result of an `Explore` task, or the sum of several."""
+
+    cases: int = 0
+    passed: int = 0
+    compared: int = 0
+    builds: set[str] = set()
+    covered: set[str] = set()
+    """The ops and the features of the cases that passed."""
+    failures: list[FailedCase] = []
+
+    def add(self, other: "FamilyReport") -> None:
+        self.cases += other.cases
+        self.passed += other.passed
+        self.compared += other.compared
+        self.builds |= other.builds
+        self.covered |= other.covered
+
+
+def explore_family(work: Explore, needs: Needs, context: Context) -> RecordResult:
+    """Runs a family's cases until its deadline. If it is stopped, it returns what it has seen."""
+    report, broken = FamilyReport(), None
+    family = case_family(work.seed, work.family, work.base, work.settings)
+    with suppress(CancelledError), local_compiler(work.compiler, context.artifacts) as compiler:
+        runner = NetworkRunner(context, compiler)
+        for number, case in zip(range(*work.numbers), family, strict=False):
+            # Other data or extents on hardware that has just failed would only repeat it.
+            if (hardware := (case.recipe.steps, case.settings)) == broken:
+                continue
+            with Budget(work.deadline and work.deadline - time.time()) as budget:
+                trial = runner.run(case.model(), case.request, case.settings)
+            if budget.expired:
+                break
+            report.add(_counted(trial))
+            if trial.failed:
+                broken = hardware
+                try:
+                    trial = runner.narrow(trial)
+                finally:
+                    report.failures.append(_failed_case(trial, number, work, context.artifacts))
+    return context.result(report)
+
+
+def _counted(trial: NetworkResult) -> FamilyReport:
+    if trial.failed:
+        return FamilyReport(cases=1, builds=trial.builds)
+    graph, compared = trial.model.graph, sum(layer.compared for layer in trial.result.layers)
+    covered = {*detect_features(graph), *(node.op for node in graph.nodes)}
+    return FamilyReport(1, 1, compared, trial.builds, covered)
+
+
+def _failed_case(
+    trial: NetworkResult, number: int, work: Explore, artifacts: Artifacts
+) -> FailedCase:
+    result, folder = trial.result, Path(work.folder, f"case-{number}")
+    request = structs.replace(trial.request, model=str(folder / _CASE))
+    with artifacts.scratch() as scratch:
+        save_graph(trial.model, scratch / _CASE)
+        (scratch / "case.log").write_text(f"{request.command()}\n{result.message}\n\n{trial.log}")
+        files = {path.name: artifacts.put_file(path) for path in scratch.iterdir()}
+    finding = Finding(
+        signature=trial.signature,
+        verdict=result.verdict,
+        message=result.message,
+        cases=(number,),
+        settings=trial.settings,
+        known=trial.known,
+        folder=str(folder),
+        command=request.command(),
+        request=request,
+        reduced=not trial.of_hardware and len(trial.model.graph.nodes) == 1,
+    )
+    if not (trial.of_hardware and trial.checked):
+        return FailedCase(finding, files)
+    # This host's copy of the compiler will be gone.
+    plan = structs.replace(trial.checked.plan.with_compiler(work.compiler), request=request)
+    return FailedCase(
+        finding, files, artifacts.put_record(structs.replace(trial.checked, plan=plan))
+    )

@@ -13,6 +13,7 @@ from .dtypes import integer_bounds as integer_bounds
 from .dtypes import parse_dtype as parse_dtype
 from .features import FEATURES as FEATURES
 from .features import detect_features as detect_features
+from .features import is_classifier as is_classifier
 from .features import judged_tensors as judged_tensors
 from .features import must_vary as must_vary
 from .graph import Attributes as Attributes

@@ -5,5 +5,4 @@ from .catalog import load_jobs as load_jobs
 from .driver import run_job as run_job
 from .job import Job as Job
 from .reader import read_job as read_job
-from .steps import STEPS as STEPS
 from .timetable import Timetable as Timetable

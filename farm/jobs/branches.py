@@ -15,12 +15,12 @@ _LOG_LINES = 20
 
 
 @dataclass(frozen=True)
-class Build:
+class BranchBuild:
     commit: str
     outcome: Compiler | FarmError
 
 
-def build_branch(name: str, claim: Claim, workspace: Workspace, seconds: float) -> Build:
+def build_branch(name: str, claim: Claim, workspace: Workspace, seconds: float) -> BranchBuild:
     """Records the outcome as a step. A job run that is resumed keeps to its commit."""
     branch, start = claim.job.compilers[name], time.monotonic()
     repository = Repository(branch.repository, workspace.home)
@@ -53,7 +53,7 @@ def build_branch(name: str, claim: Claim, workspace: Workspace, seconds: float) 
             log=log,
         )
     )
-    return Build(commit, outcome)
+    return BranchBuild(commit, outcome)
 
 
 def _resolve(repository: Repository, revision: str) -> str:

@@ -7,7 +7,7 @@ from farm.errors import InputError
 from farm.jobs.job import Job
 from farm.jobs.reader import read_job
 from farm.resources import path_variable, resource_folder
-from farm.targets import boards_file
+from farm.targets import BOARD_POOL, boards_file, traits_of
 from farm.text import as_unicode
 from farm.toml_files import suggest
 
@@ -71,4 +71,4 @@ def _files(folder: Path) -> dict[str, Path]:
 
 
 def _needs_boards(job: Job) -> bool:
-    return any(cell.request.target.startswith("board:") for cell in job.cells)
+    return any(traits_of(cell.request.target).pool == BOARD_POOL for cell in job.cells)

@@ -4,23 +4,14 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from farm.errors import CancelledError, FarmError
-from farm.jobs.branches import Build, build_branch
+from farm.jobs.branches import BranchBuild, build_branch
 from farm.jobs.claims import Claim
 from farm.jobs.job import Cell
-from farm.scheduler import (
-    JobCell,
-    OnProgress,
-    Progress,
-    Session,
-    failed_result,
-    run_columns,
-    unexpected,
-)
+from farm.scheduler import JobCell, OnProgress, Session, failed_result, run_columns, unexpected
 from farm.store import (
     DatabaseError,
     Run,
@@ -39,10 +30,6 @@ _BACKSTOP_SECONDS = 60
 _log = logging.getLogger(__name__)
 
 
-class _WaitOverError(Exception):
-    pass
-
-
 def explained(error: Exception) -> FarmError:
     if isinstance(error, FarmError):
         return error
@@ -55,7 +42,7 @@ class Cells:
         self._session = session
         self._claim = claim
         self._job = claim.job
-        self._builds: dict[str, Build] = {}
+        self._builds: dict[str, BranchBuild] = {}
         self._deadline, self._limit = self._first_limit()
 
     def run(self, on_progress: OnProgress | None) -> None:
@@ -129,7 +116,7 @@ class Cells:
         except Exception as error:  # noqa: BLE001 (one cell's fault must not cost the others)
             self._store_failure(cell, explained(error))
 
-    def _build(self, name: str, seconds: float) -> Build:
+    def _build(self, name: str, seconds: float) -> BranchBuild:
         if name not in self._builds:
             workspace = self._session.workspace
             self._builds[name] = build_branch(name, self._claim, workspace, seconds)
@@ -145,16 +132,12 @@ class Cells:
             finish_run(connection, failed_result(get_run(connection, run_id), error))
 
     def _wait(self, enough: Callable[[], bool], on_progress: OnProgress | None) -> None:
-        def check(progress: Progress) -> None:
+        def over() -> bool:
             raise_if_cancelled()
-            if self._seconds_left() <= 0 or enough():
-                raise _WaitOverError
-            if on_progress:
-                on_progress(progress)
+            return self._seconds_left() <= 0 or enough()
 
         if self._seconds_left() > 0:
-            with suppress(_WaitOverError):
-                self._session.wait_all([run.id for run in self.runs()], check)
+            self._session.wait_until([run.id for run in self.runs()], over, on_progress)
 
     def _seconds_left(self) -> float:
         return self._deadline - time.time()

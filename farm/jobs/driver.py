@@ -2,9 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -12,11 +10,11 @@ from farm.errors import CancelledError, FarmError, InfrastructureError, InputErr
 from farm.jobs.cells import Cells, explained
 from farm.jobs.claims import Claim, ClaimLostError, start_job, take_over
 from farm.jobs.job import Job
+from farm.jobs.steps import StepInput, take_step
 from farm.scheduler import OnProgress, Session
 from farm.store import (
     DatabaseError,
     JobState,
-    Run,
     StepResult,
     get_job_run,
     list_job_runs,
@@ -30,26 +28,12 @@ _POLL_SECONDS = 1
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class StepInput:
-    session: Session
-    job: Job
-    runs: list[Run]
-    """The cells, all finished."""
-    daily_seed: int
-    compiler: Callable[[str | None], str | None]
-    """Turns a step's `calyx` into the option's value, by building it if it names a branch."""
-
-
-Steps = Mapping[str, Callable[[StepInput], StepResult]]
-"""By the names in `Job.steps`. They are passed in, since diagnosis is built on the scheduler."""
-
-
 class Driver:
-    def __init__(self, session: Session, claim: Claim, steps: Steps) -> None:
+    """Drives the job run that it has the claim to."""
+
+    def __init__(self, session: Session, claim: Claim) -> None:
         self._session = session
         self._claim = claim
-        self._steps = steps
         self._cells = Cells(session, claim)
 
     def drive(self, on_progress: OnProgress | None = None) -> None:
@@ -108,10 +92,12 @@ class Driver:
     def _take_step(self, name: str) -> StepResult:
         job, start = self._claim.job, time.monotonic()
         seed = job.daily_seed(self._claim.moment)
-        given = StepInput(self._session, job, self._cells.runs(), seed, self._cells.compiler)
+        given = StepInput(
+            self._session, job, self._claim.id, self._cells.runs(), seed, self._cells.compiler
+        )
         _log.info("job %s: %s", job.name, name)
         try:
-            result = self._steps[name](given)
+            result = take_step(name, given)
         except (CancelledError, DatabaseError):
             raise
         except Exception as error:  # noqa: BLE001 (one step's fault must not cost the others)
@@ -123,7 +109,7 @@ class Driver:
         return [name for name in self._claim.job.steps if name not in done]
 
 
-def run_job(session: Session, job: Job, steps: Steps, on_progress: OnProgress | None = None) -> str:
+def run_job(session: Session, job: Job, on_progress: OnProgress | None = None) -> str:
     """Run a job now, and return its job run's id once that is over. Ctrl-C ends it early."""
     database = session.database
     with database.read() as connection:
@@ -137,7 +123,7 @@ def run_job(session: Session, job: Job, steps: Steps, on_progress: OnProgress | 
     _log.info("job %s: %d cells, job run %s", job.name, len(job.cells), job_run_id)
     while True:
         if claim:
-            driver = Driver(session, claim, steps)
+            driver = Driver(session, claim)
             try:
                 driver.drive(on_progress)
                 return job_run_id
@@ -162,7 +148,7 @@ def give_up(session: Session, claim: Claim) -> None:
     reason = InfrastructureError(
         f"the process that ran the job died; see its log, and run `farm run {claim.job.name}`"
     )
-    Driver(session, claim, {}).end(reason, spare_served=True)
+    Driver(session, claim).end(reason, spare_served=True)
 
 
 def _failed(name: str, error: FarmError) -> StepResult:

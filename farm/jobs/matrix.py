@@ -18,6 +18,7 @@ from farm.jobs.job import Cell, Job
 from farm.models import ZOO
 from farm.plan import Request
 from farm.resources import expand_home
+from farm.targets import traits_of
 from farm.toml_files import Keys, suggest, toml_error
 
 MAX_CELLS = 2000
@@ -29,7 +30,6 @@ _FILES = ("model", "input", "weights", "design", "expect", "cocotb_tests")
 _SYNONYMS = {"compiler": "calyx", "compilers": "calyx", "flags": "calyx_flags"}
 _DAILY = re.compile(r"daily(?:\+([1-9][0-9]{0,3}))?")
 _RELEASE = re.compile(r"v?\d+\.\d+\.\d+(?:-[\w.]+)?")
-_TARGETS = ("verilator", "cocotb", "board:NAME")
 
 
 def expand_matrix(
@@ -122,8 +122,8 @@ def _check(name: str, value: Any, compilers: Collection[str]) -> None:
         raise InputError(f"{name} holds a NUL character; remove it")
     if name == "format":
         parse_dtype(value.lower())
-    elif name == "target" and value not in _TARGETS and not value.startswith("board:"):
-        raise InputError(f"unknown target {value!r}; {suggest(value, _TARGETS)}")
+    elif name == "target":
+        traits_of(value)
     elif name == "calyx":
         check_compiler(compilers, value)
 

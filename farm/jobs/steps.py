@@ -1,56 +1,113 @@
-"""What a job can ask for once its cells are over."""
+"""The steps that may follow a job's cells. Each queues its work, at the job's priority."""
 
 import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-from farm.errors import BuildError
-from farm.jobs.driver import StepInput, Steps
+from farm.diagnose import DIAGNOSABLE, Diagnosis, diagnosis_task
+from farm.errors import FarmError
+from farm.execute import Executor, measure_areas
+from farm.explore import LANES, run_exploration, run_matrix
+from farm.jobs.job import Job
 from farm.plan import Request
-from farm.store import StepResult, failure_groups, save_area
-from farm.verdict import EXACT, Verdict, worst
+from farm.scheduler import JobCell, Session, failed_run, load_plan, queue_executor
+from farm.store import Run, RunKind, StepResult, attach, failure_groups, save_area
+from farm.verdict import BLAME, EXACT, REDUCTION, Failure, Verdict, worst
 
-# Each step imports its own machinery, which most jobs never need.
+# A diagnosis ends by its deadline, and this is the time in which its result must come.
+_SETTLING_SECONDS = 30
 
 
-def _diagnose(given: StepInput) -> StepResult:
-    """Its findings go with the runs. It passes, since their verdicts already say what failed."""
-    from farm.jobs.automatic import diagnose_runs
+@dataclass(frozen=True)
+class StepInput:
+    """A job run whose cells are over."""
 
-    session, job = given.session, given.job
-    assert job.diagnose is not None
+    session: Session
+    job: Job
+    job_run: str
+    runs: list[Run]
+    daily_seed: int
+    compiler: Callable[[str | None], str | None]
+    """Turns a step's `calyx` into the option's value, by building it if it names a branch."""
+
+    @property
+    def place(self) -> JobCell:
+        """Where the runs that a step makes belong: to the job run, and to none of its cells."""
+        return JobCell(self.job.name, self.job_run, None)
+
+
+def take_step(name: str, given: StepInput) -> StepResult:
+    """Takes the step of one of the names in `Job.steps`."""
+    title, step = STEPS[name]
+    with queue_executor(given.session, title, given.job.priority, given.place) as executor:
+        return step(given, executor)
+
+
+def _diagnose(given: StepInput, executor: Executor) -> StepResult:
+    """Blames and reduces the new failures. It passes, since their verdicts say what failed."""
+    session, wanted = given.session, given.job.diagnose
+    assert wanted is not None
     with session.database.read() as connection:
         new = {run for group in failure_groups(connection, given.runs) for run in group.new_runs}
-    chosen, seconds = [run for run in given.runs if run.id in new], job.diagnose.time_limit
-    if job.window:
-        closes = job.window.end(now := time.time(), job.timezone)
-        if closes is None or closes < now + seconds:
-            chosen = [run for run in chosen if not run.target.startswith("board:")]
-    ids = [run.id for run in chosen]
-    found = diagnose_runs(
-        session.database,
-        session.workspace,
-        ids,
-        seconds,
-        reduce=job.diagnose.reduce,
+    failed = [run for run in given.runs if run.id in new and run.verdict in DIAGNOSABLE]
+    lines = diagnose_runs(session, executor, failed, wanted.time_limit, reduce=wanted.reduce)
+    message = f"{len(failed) - len(lines)} of {len(new)} new failures diagnosed"
+    return StepResult(
+        name="diagnose",
+        verdict=Verdict.PASS,
+        message=message if new else "no new failures",
+        details=tuple(f"{run.cell}: {lines[run.id]}" for run in failed if run.id in lines),
     )
-    message = f"{len(found)} of {len(new)} new failures diagnosed" if new else "no new failures"
-    return StepResult(name="diagnose", verdict=Verdict.PASS, message=message)
 
 
-def _area(given: StepInput) -> StepResult:
-    from farm.execute import measure_area
-    from farm.scheduler import load_graph
+def diagnose_runs(
+    session: Session, executor: Executor, runs: list[Run], seconds: float, *, reduce: bool = True
+) -> dict[str, str]:
+    """Attaches what it finds to the runs, and returns why each of the others has no diagnosis.
 
-    session, artifacts = given.session, given.session.workspace.artifacts
-    exact = [run for run in given.runs if run.verdict in EXACT]
-    lines, refused = [], 0
-    for run in exact:
+    One run of each signature goes first, and those share the time. The others get what is left.
+    """
+    seen, turns = Counter[str | None](), {}
+    for run in runs:
+        seen[run.signature] += 1
+        turns[run.id] = seen[run.signature]
+    share = seconds * min(executor.slots / max(len(seen), 1), 1)
+    options = {"reduce": reduce, "seconds": share, "deadline": time.time() + seconds}
+    tasks, undiagnosed = [], dict.fromkeys(turns, "the time ran out before a cause was found")
+    for run_id in sorted(turns, key=turns.__getitem__):
         try:
-            with artifacts.in_use():
-                plan = load_graph(artifacts, run).plan
-                report = measure_area(plan, session.result(run.id), artifacts)
-        except BuildError as error:
-            refused += 1
-            lines.append(f"{run.cell}: {error}")
+            failed = failed_run(session.database, session.workspace.artifacts, run_id)
+            tasks.append(diagnosis_task(run_id, failed, executor, **options))
+        except FarmError as error:
+            undiagnosed[run_id] = str(error)
+    for task, result in executor.run(tasks, seconds + _SETTLING_SECONDS):
+        if isinstance(result, Failure):
+            undiagnosed[task.id] = result.message
+            continue
+        found = executor.context.record(result, Diagnosis)
+        with session.database.write() as connection:
+            for kind, record in ((BLAME, found.blame), (REDUCTION, found.reduction)):
+                if record:
+                    attach(connection, task.id, kind, record)
+        if found.blame and found.blame.cause != "unknown":
+            del undiagnosed[task.id]
+        elif found.blame:
+            undiagnosed[task.id] = found.blame.summary
+    return undiagnosed
+
+
+def _area(given: StepInput, executor: Executor) -> StepResult:
+    session, limit = given.session, given.job.cell_time_limit
+    exact = [run for run in given.runs if run.verdict in EXACT]
+    plans = [(load_plan(session.workspace.artifacts, r), session.result(r.id)) for r in exact]
+    reports = measure_areas(plans, executor, seconds=limit and limit * len(exact))
+    lines, faults = [], []
+    for run, report in zip(exact, reports, strict=True):
+        if isinstance(report, Failure):
+            faults.append(report.verdict)
+            lines.append(f"{run.cell}: {report.message}")
             continue
         with session.database.write() as connection:
             save_area(connection, report)
@@ -61,19 +118,17 @@ def _area(given: StepInput) -> StepResult:
         )
     return StepResult(
         name="area",
-        verdict=worst([Verdict.PASS, *[Verdict.BUILD_ERROR] * refused]),
-        message=f"{len(exact) - refused} of {len(exact)} exact cells synthesized",
+        verdict=worst([Verdict.PASS, *faults]),
+        message=f"{len(exact) - len(faults)} of {len(exact)} exact cells synthesized",
         details=tuple(lines),
     )
 
 
-def _passes(given: StepInput) -> StepResult:
-    from farm.explore import LANES, run_matrix
-
+def _passes(given: StepInput, executor: Executor) -> StepResult:
     wanted = given.job.passes
     assert wanted is not None
     base = Request(model="", lanes=LANES, whole=True, calyx=given.compiler(wanted.calyx))
-    found = run_matrix(given.session.workspace, wanted.models, wanted.time_limit, base=base)
+    found = run_matrix(executor, wanted.models, wanted.time_limit, base=base)
     lines = [
         f"{_novelty(cell.known)}: {cell.program}, {cell.setting}: {cell.message}: {cell.command}"
         for cell in found.cells
@@ -85,17 +140,24 @@ def _passes(given: StepInput) -> StepResult:
     )
 
 
-def _explore(given: StepInput) -> StepResult:
-    from farm.explore import explore
-
-    wanted = given.job.explore
+def _explore(given: StepInput, executor: Executor) -> StepResult:
+    wanted, session = given.job.explore, given.session
     assert wanted is not None
     seed = given.daily_seed if wanted.seed is None else wanted.seed
     base = Request(model="random", calyx=given.compiler(wanted.calyx))
-    found = explore(given.session.workspace, seed, wanted.time_limit, base=base)
+    found = run_exploration(executor, seed, wanted.time_limit, base=base)
+    # As a run of its own, a finding joins the failure groups, and can be shown and blamed.
+    submit = partial(
+        session.submit, priority=given.job.priority, job=given.place, kind=RunKind.FINDING
+    )
+    new = [f.request for f in found.findings if f.request and not f.known]
+    session.wait_all(list(map(submit, new)))
     lines = (f"{_novelty(f.known)}: {f.signature}: {f.command}" for f in found.findings)
     return StepResult(
-        name="explore", verdict=found.verdict, message=found.summary, details=tuple(lines)
+        name="explore",
+        verdict=found.verdict,
+        message=found.summary,
+        details=(*lines, *found.faults),
     )
 
 
@@ -103,4 +165,10 @@ def _novelty(known: str | None) -> str:
     return f"known upstream ({known})" if known else "new"
 
 
-STEPS: Steps = {"diagnose": _diagnose, "area": _area, "passes": _passes, "explore": _explore}
+STEPS: dict[str, tuple[str, Callable[[StepInput, Executor], StepResult]]] = {
+    "diagnose": ("diagnosis", _diagnose),
+    "area": ("synthesis", _area),
+    "passes": ("pass matrix", _passes),
+    "explore": ("exploration", _explore),
+}
+"""For each step, the title of its runs and its function."""

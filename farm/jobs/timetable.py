@@ -10,7 +10,7 @@ from typing import Self
 from farm.errors import CancelledError, FarmError
 from farm.jobs.catalog import load_jobs
 from farm.jobs.claims import Claim, lease_seconds, start_job, take_over
-from farm.jobs.driver import Driver, Steps, give_up
+from farm.jobs.driver import Driver, give_up
 from farm.jobs.job import Job
 from farm.scheduler import Session
 from farm.store import (
@@ -38,11 +38,10 @@ _log = logging.getLogger(__name__)
 class Timetable:
     """Starts and resumes job runs in threads, while it is entered. Many may share a database."""
 
-    def __init__(self, session: Session, folder: Path | None = None, *, steps: Steps) -> None:
+    def __init__(self, session: Session, folder: Path | None = None) -> None:
         self._session = session
         self._database = session.database
         self._folder = folder
-        self._steps = steps
         self._stop = threading.Event()
         self._ticker = threading.Thread(target=self._keep_time, name="timetable", daemon=True)
         self._drivers: dict[str, threading.Thread] = {}
@@ -134,7 +133,7 @@ class Timetable:
         thread.start()
 
     def _drive(self, claim: Claim) -> None:
-        driver = Driver(self._session, claim, self._steps)
+        driver = Driver(self._session, claim)
         try:
             with cancel_scope(self._stop, f"job-{claim.id}"):
                 driver.drive()

@@ -12,6 +12,7 @@ from farm.lowering import (
     Layer,
     Schedule,
     TensorSlice,
+    TileLimits,
     content_words,
     count_macs,
     cut,
@@ -23,7 +24,7 @@ from farm.plan.draft import Draft
 from farm.plan.keys import layer_key
 from farm.plan.records import BRIEF_CYCLES, Binding, ConfigWords, Output, PlannedLayer, Tile
 from farm.plan.request import Request
-from farm.plan.targets import Profile
+from farm.targets import Capacity
 
 WHOLE = "whole network"
 _SEQUENTIAL_STEPS = 1 << 21
@@ -32,21 +33,22 @@ _CYCLE_ALLOWANCE = 4
 
 
 class NetworkPlanner:
+    """Lowers a model's layers, cuts them into tiles, and adds those to a draft."""
+
     def __init__(
-        self, model: Graph, graph: Graph, request: Request, profile: Profile, draft: Draft
+        self, model: Graph, graph: Graph, request: Request, capacity: Capacity, draft: Draft
     ) -> None:
         """`graph` is the integer form of `model`."""
         self._graph, self._request, self._draft = graph, request, draft
-        self._profile = profile
+        self._capacity = capacity
         pipelined = request.schedule == "pipelined"
-        self._ports = pipelined or profile.needs_ports
-        lanes = (request.lanes or profile.lanes) if pipelined else 1
+        self._ports = pipelined or capacity.needs_ports
+        lanes = (request.lanes or capacity.lanes) if pipelined else 1
         self._schedule = Schedule(
             request.schedule, lanes, frozenset(graph.sources), not self._ports
         )
-        self._limits = profile.limits
-        if not pipelined:
-            self._limits = replace(self._limits, steps=min(self._limits.steps, _SEQUENTIAL_STEPS))
+        steps = capacity.tile_steps if pipelined else min(capacity.tile_steps, _SEQUENTIAL_STEPS)
+        self._limits = TileLimits(steps, capacity.tile_bytes)
         self._storage = find_storage(graph)
         self._producers = model.producers()
         self._layers = self._named(find_layers(graph, request.fuse))
@@ -65,18 +67,21 @@ class NetworkPlanner:
             named.append(replace(layer, name=name))
         return named
 
-    def with_true_sizes(self) -> None:
+    def with_internal_memories(self) -> None:
         """Give each memory its size and keep it in the design, as Calyx's own tools need."""
         self._ports, self._schedule = False, replace(self._schedule, sized=True)
 
     @property
     def keep(self) -> tuple[str, ...]:
-        """The same for any one layer as for all, so that a rerun of one finds the reference."""
+        """The tensors that the reference must store.
+
+        It ignores `--layer`, so a run of one layer reuses the full run's cache entry.
+        """
         stored = [stage.nest.store.tensor for layer in self._layers for stage in layer.stages]
         return (*self._graph.sources, *stored)
 
     def add_stress(self) -> dict[str, tuple[str, ...]]:
-        """Follows `plan`, and returns the layers that TVM must run on stress data."""
+        """Adds tiles on stress data, after `plan`. Returns the layers that TVM must run on it."""
         small = small_layers(self._graph, self._layers)
         for tile in choose_stress_tiles(self._draft.tiles.values(), small):
             self._draft.add_stress_tile(tile)
@@ -124,7 +129,7 @@ class NetworkPlanner:
         return [[piece] for piece in pieces]
 
     def _add_tiles(self, name: str, tiles: Sequence[Sequence[Nest]]) -> str:
-        """Returns the key of their baseline."""
+        """Lowers a layer's tiles into the draft, and returns the key of their baseline."""
         hardware = []
         for nests in tiles:
             lowered = lower(nests, self._schedule)
@@ -156,7 +161,7 @@ class NetworkPlanner:
             # Calyx's divider ends early on some operands, so there the data decides the cycles.
             data = self._draft.data_identity if "std_div_pipe" in lowered.source else None
             hardware.append((source, bindings, data))
-        return layer_key(hardware, self._profile.kind)
+        return layer_key(hardware, self._capacity.kind)
 
     def _describe(self, layer: Layer, baseline_key: str | None) -> PlannedLayer:
         output = layer.nodes[-1].output
@@ -187,7 +192,10 @@ _ENOUGH_OUTPUTS = 256
 
 
 def small_layers(graph: Graph, layers: Iterable[Layer]) -> dict[str, tuple[str, ...]]:
-    """With their nodes. TVM runs all of them, so that every schedule shares one reference."""
+    """The layers that are small enough for stress data, with their nodes.
+
+    TVM runs all of them, so that every schedule shares one reference.
+    """
     activations = graph.downstream(graph.inputs)
     position = {node.output: at for at, node in enumerate(graph.nodes)}
     return {
@@ -201,6 +209,7 @@ def small_layers(graph: Graph, layers: Iterable[Layer]) -> dict[str, tuple[str, 
 
 
 def choose_stress_tiles(tiles: Collection[Tile], small: Collection[str]) -> list[Tile]:
+    """One small tile for each design."""
     counts = Counter(tile.layer for tile in tiles)
     by_design: dict[str, list[Tile]] = {}
     for tile in tiles:

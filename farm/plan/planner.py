@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import structs
@@ -16,12 +17,12 @@ from farm.plan.designs import plan_design
 from farm.plan.draft import Draft
 from farm.plan.keys import data_key
 from farm.plan.network import NetworkPlanner
-from farm.plan.records import Plan
+from farm.plan.plan import Plan, target_spec
 from farm.plan.request import DEFAULT_FORMAT, MAX_LANES, Request
 from farm.plan.snapshots import is_snapshot, plan_snapshots
-from farm.plan.targets import Profile, check_plan, find_profile
+from farm.plan.tasks import Build, ComputeReference, Simulate
 from farm.reference import ReferenceSpec
-from farm.targets import read_test_modules
+from farm.targets import TARGETS, Capacity, TargetSpec, TileSize, Traits, read_test_modules
 from farm.toolchain import Compiler, open_runtime, resolve_compiler
 
 
@@ -30,51 +31,77 @@ def make_plan(
     workspace: Workspace,
     compiler: Compiler | None = None,
     model: Model | None = None,
-    true_sizes: bool = False,
-    profile: Profile | None = None,
+    internal_memories: bool = False,
+    capacity: Capacity | None = None,
 ) -> Plan:
-    """`compiler`, `model` and `profile` stand in for the ones that the request names.
+    """Plans a request. `compiler`, `model` and `capacity` stand in for those that it names.
 
-    With `true_sizes`, every design holds its memories, as Calyx's own tools need.
+    With `internal_memories`, every design holds its memories, as Calyx's own tools need.
     """
     _check_options(request)
-    profile = profile or find_profile(request, workspace)
+    capacity = capacity or find_capacity(request, workspace)
     tests = read_test_modules(request.cocotb_tests)
     draft = Draft(workspace.artifacts)
     if model is None and request.model not in ZOO and is_snapshot(request):
-        plan_snapshots(_with_absolute_paths(request), profile.kind, draft)
+        plan_snapshots(_with_absolute_paths(request), capacity.kind, draft)
         name, reference, number_format = Path(request.model).name, None, ""
     else:
         model = model or load_model(request.model, request.input, request.weights)
-        reference, graph = _plan_model(model, request, profile, draft, true_sizes)
+        reference, graph = _plan_model(model, request, capacity, draft, internal_memories)
         name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
     compiler = compiler or resolve_compiler(request.calyx)
     if request.calyx_flags:
         check_flags(request.calyx_flags, compiler, open_runtime(request.runtime), draft.artifacts)
+    modules = {name: draft.artifacts.put_bytes(text) for name, text in tests.items()}
+    target = target_spec(request, modules, users_own=bool(request.design or not reference))
+    flags, reuse = request.calyx_flags, request.cache
     plan = Plan(
         request=_with_absolute_paths(request),
         model=name,
         compiler=compiler,
-        target=profile.kind,
+        target=capacity.kind,
         format=number_format,
         tolerance=request.allowed_error if number_format.startswith("q") else None,
-        reference=reference,
-        programs=draft.programs,
-        tiles=draft.tiles,
-        stress_tiles=draft.stress_tiles,
+        tasks=draft.tasks(
+            ComputeReference(spec=reference, reuse=reuse) if reference else None,
+            lambda p: Build(program=p, compiler=compiler, flags=flags, target=target, reuse=reuse),
+        ),
         layers=tuple(draft.layers),
-        tasks=draft.tasks(reference),
         outputs=draft.outputs,
-        cocotb_tests={name: draft.artifacts.put_bytes(text) for name, text in tests.items()},
         own_data=draft.own_data,
         notices=tuple(draft.notices),
     )
-    check_plan(plan, workspace)
+    sizes = list(map(_tile_size, plan.simulations.values()))
+    target.implementation.check_size(target, workspace, sizes, sum(x.macs for x in plan.layers))
     return plan
 
 
+def find_capacity(request: Request, workspace: Workspace) -> Capacity:
+    """The capacity of the request's target. Refuses options that the target does not take."""
+    spec = TargetSpec(name=request.target)
+
+    def able(trait: Callable[[Traits], bool]) -> str:
+        return " or ".join(name for name, traits in TARGETS.items() if trait(traits))
+
+    if request.cocotb_tests and not spec.traits.runs_tests:
+        names = able(lambda traits: traits.runs_tests)
+        raise InputError(
+            f"--cocotb-tests run only under {names}; add --target {names}, or drop them"
+        )
+    if request.window and not spec.traits.records_waves:
+        names = able(lambda traits: traits.records_waves)
+        raise InputError(f"{request.target} records no waves; use --target {names}")
+    return spec.implementation.capacity(spec, workspace)
+
+
+def _tile_size(work: Simulate) -> TileSize:
+    program, words = work.build.program, {memory.name: b.words for memory, b in work.bindings}
+    cycles = work.tile.estimated_cycles
+    return TileSize(work.tile.layer, program.memories, words, program.ports, cycles)
+
+
 def _plan_model(
-    model: Model, request: Request, profile: Profile, draft: Draft, true_sizes: bool
+    model: Model, request: Request, capacity: Capacity, draft: Draft, internal_memories: bool
 ) -> tuple[ReferenceSpec, Graph]:
     """Returns what TVM must compute, and the integer graph."""
     if request.expect:
@@ -93,11 +120,11 @@ def _plan_model(
     draft.data_identity = data_key(model.graph, values, request.seed, str(number_format))
     stressed = {}
     if request.design:
-        keep = plan_design(model, graph, _with_absolute_paths(request), profile.kind, draft)
+        keep = plan_design(model, graph, _with_absolute_paths(request), capacity.kind, draft)
     else:
-        planner = NetworkPlanner(model.graph, graph, request, profile, draft)
-        if true_sizes:
-            planner.with_true_sizes()
+        planner = NetworkPlanner(model.graph, graph, request, capacity, draft)
+        if internal_memories:
+            planner.with_internal_memories()
         planner.plan()
         keep = planner.keep
         if not model.values.keys() & set(model.graph.inputs):

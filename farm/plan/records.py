@@ -1,18 +1,11 @@
-"""Everything that a run will do, as one record that any worker can act on."""
-
-from collections.abc import Iterator
+"""The parts of a plan: tiles with their data, and the layers that they are reported under."""
 
 from msgspec import Struct
 
-from farm.calyx import Program
 from farm.graph import Shape
 from farm.lowering import TensorSlice
 from farm.plan.request import Request
-from farm.plan.tasks import Task
-from farm.reference import ReferenceSpec
-from farm.toolchain import Compiler
 
-REFERENCE_TASK = "reference"
 BRIEF_CYCLES = 1_000_000
 """Up to this many, optimizing a simulator that serves one tile takes longer than it saves."""
 
@@ -86,41 +79,3 @@ class Output(Struct, frozen=True):
     """The tensor whose memory holds it."""
     shape: Shape
     dtype: str
-
-
-class Plan(Struct, frozen=True, kw_only=True):
-    request: Request
-    model: str
-    compiler: Compiler
-    target: str
-    """The class of target."""
-    format: str = ""
-    tolerance: float | None = None
-    reference: ReferenceSpec | None = None
-    programs: dict[str, Program]
-    tiles: dict[str, Tile]
-    """Both by the ids of their tasks."""
-    stress_tiles: dict[str, Tile] = {}
-    """Tiles that run a second time, on stress data. They add no cycles and give no outputs."""
-    layers: tuple[PlannedLayer, ...]
-    tasks: tuple[Task, ...]
-    outputs: dict[str, Output] = {}
-    cocotb_tests: dict[str, str] = {}
-    """Artifacts by module name, so that every worker runs what was submitted."""
-    own_data: bool = False
-    """Whether the user gave data, so that a dead layer is not the farm's to mend."""
-    notices: tuple[str, ...] = ()
-
-    def artifacts(self) -> list[str]:
-        return list(dict.fromkeys(self._artifacts()))
-
-    def _artifacts(self) -> Iterator[str]:
-        if self.reference:
-            yield from self.reference.values.values()
-            yield from filter(None, [self.reference.onnx])
-        yield from self.cocotb_tests.values()
-        for program in self.programs.values():
-            yield from (program.source, *program.imports.values())
-        for tile in self.tiles.values():
-            for binding in tile.bindings:
-                yield from (c.image for c in (binding.load, binding.expect) if isinstance(c, Bits))

@@ -10,7 +10,6 @@ from farm.errors import InputError
 
 DEFAULT_FORMAT = "q16.16"
 DEFAULT_TOLERANCE = 0.02
-DEFAULT_LANES = 64
 MAX_LANES = 256
 DEFAULT_CYCLE_LIMIT = 100_000_000
 """For designs that the farm did not write, and so cannot estimate."""

@@ -1,16 +1,111 @@
-"""The units of work that a scheduler hands out, and what they return."""
+"""Tasks, and the work that each carries. Both are stored as JSON."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
-from farm.verdict import Difference, DifferenceMap, Failure
+from farm.calyx import Program
+from farm.design import Memory
+from farm.plan.records import Binding, Bits, Tile
+from farm.plan.request import Request
+from farm.reference import ReferenceSpec
+from farm.targets import TargetSpec
+from farm.toolchain import Compiler
+
+REFERENCE_TASK = "reference"
+
+
+class ComputeReference(Struct, frozen=True, kw_only=True, tag="reference"):
+    """Run a model in TVM."""
+
+    spec: ReferenceSpec
+    reuse: bool = True
+    """Whether a cached result may stand in for the work."""
+
+
+class Build(Struct, frozen=True, kw_only=True, tag="build"):
+    """Compile a program to Verilog, and build that for a target."""
+
+    program: Program
+    compiler: Compiler
+    flags: str = ""
+    target: TargetSpec = TargetSpec()
+    verilog: str | None = None
+    """An artifact that stands in for what the compiler would emit."""
+    reuse: bool = True
+
+
+class Simulate(Struct, frozen=True, kw_only=True, tag="simulate"):
+    """Run one tile on what `build` made, and compare the memories with what they should hold."""
+
+    build: Build
+    tile: Tile
+    stress: bool = False
+    """Whether it runs on the reference's stress data. It then adds no cycles or outputs."""
+
+    @property
+    def bindings(self) -> list[tuple[Memory, Binding]]:
+        return list(zip(self.build.program.memories, self.tile.bindings, strict=True))
+
+
+class Synthesize(Struct, frozen=True, kw_only=True, tag="synthesize"):
+    """Measure the area of a kernel."""
+
+    build: Build
+    shell: str | None = None
+    """The kind of board whose shell goes around it."""
+
+
+class Diagnose(Struct, frozen=True, kw_only=True, tag="diagnose"):
+    """Blame or reduce one failure of a run."""
+
+    run: str
+    """The artifact that holds the run's plan and results."""
+    layer: str | None = None
+    blame: bool = True
+    reduce: bool = False
+    seconds: float | None = None
+    deadline: float | None = None
+    """The time, in seconds since the epoch, by which it stops, however late it starts."""
+
+
+class TryPasses(Struct, frozen=True, kw_only=True, tag="passes"):
+    """Fill cells of the pass matrix, for one plan."""
+
+    plan: str
+    """An artifact."""
+    label: str
+    tool: Literal["calyx", "tvm"]
+    settings: tuple[str, ...] = ()
+    """With none, it runs the default pipeline, whose result the others need."""
+
+
+class Explore(Struct, frozen=True, kw_only=True, tag="explore"):
+    """Run one family of random networks, and narrow down those that fail."""
+
+    base: Request
+    compiler: Compiler
+    settings: tuple[str, ...]
+    """The Calyx flags that cases may draw."""
+    seed: int
+    family: int
+    numbers: tuple[int, int]
+    """The number of its first case, and the one before which it stops."""
+    folder: str
+    """Where the files of its findings will be put, which their commands name."""
+    deadline: float | None = None
+
+
+Work = ComputeReference | Build | Simulate | Synthesize | Diagnose | TryPasses | Explore
 
 
 class Task(Struct, frozen=True, kw_only=True):
+    """A piece of work, with what a scheduler must know of it."""
+
     id: str
-    """Unique in its plan."""
-    kind: Literal["reference", "build", "simulate"]
+    """Unique in its run."""
+    work: Work
     label: str
     needs: tuple[str, ...] = ()
     """Tasks whose results it takes. It is not run if one of them is a `Failure`."""
@@ -18,47 +113,21 @@ class Task(Struct, frozen=True, kw_only=True):
     """Estimated time with empty caches, for ordering and progress."""
     memory_bytes: int
     """Estimated peak."""
+    pool: str = ""
+    """The pool of the workers' slots that runs it. Empty for the cores."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.work.__struct_config__.tag)
 
 
-class ReferenceResult(Struct, frozen=True, kw_only=True, tag="referenced"):
-    reference: str
-    """The artifact that holds a `Reference`."""
-    seconds: float
-    reused: bool
-
-
-class BuildResult(Struct, frozen=True, kw_only=True, tag="built"):
-    verilog: str
-    binary: str
-    """Both are artifacts."""
-    key: str = ""
-    """A hash of the hardware and of the tools that built it."""
-    seconds: float
-    reused: bool
-    versions: dict[str, str] = {}
-
-
-class Comparison(Struct, frozen=True, kw_only=True):
-    """How one memory compares with what it should hold."""
-
-    memory: str
-    image: str
-    """The artifact that holds the memory's last contents."""
-    elements: int
-    mismatches: int
-    difference: Difference | None = None
-    difference_map: DifferenceMap | None = None
-
-
-class SimulationResult(Struct, frozen=True, kw_only=True, tag="simulated"):
-    status: Literal["done", "hang", "fault"]
-    cycles: int
-    seconds: float
-    reused: bool
-    comparisons: tuple[Comparison, ...] = ()
-    fault: str = ""
-    log: str | None = None
-    waves: str | None = None
-
-
-TaskResult = Failure | ReferenceResult | BuildResult | SimulationResult
+def inputs_of(work: Work) -> Iterator[str]:
+    """The artifacts that were stored when a check was planned, and that no task can remake."""
+    match work:
+        case ComputeReference(spec=spec):
+            yield from (*spec.values.values(), *filter(None, [spec.onnx]))
+        case Build(program=program, target=target):
+            yield from (program.source, *program.imports.values(), *target.tests.values())
+        case Simulate(tile=tile):
+            contents = (content for b in tile.bindings for content in (b.load, b.expect))
+            yield from (content.image for content in contents if isinstance(content, Bits))

@@ -1,5 +1,4 @@
 from .client import TvmProcess as TvmProcess
-from .computation import compute_reference as compute_reference
 from .records import Reference as Reference
 from .records import ReferenceSpec as ReferenceSpec
 from .records import TensorFacts as TensorFacts

@@ -10,7 +10,7 @@ import tvm_ffi
 from tvm import relax
 from tvm.relax.backend.cpu_generic import pipeline as cpu
 
-from farm.declarations import ACCEPTED_BY, RELAX_PASSES, PassDeclaration
+from farm.declarations import RELAX_PASSES, TVM_RUNTIME, PassDeclaration
 from farm.errors import UnsupportedError
 from farm.reference.records import PassResult
 from farm.reference.whole_graph import TARGET, WholeGraph
@@ -72,7 +72,7 @@ class PassBench:
             if objections[-1] or tvm_ffi.structural_equal(form, new := _make(name)(form.clone())):
                 continue
             after = detect_relax_features(new)
-            if objection := ACCEPTED_BY["tvm"].objection(after):
+            if objection := TVM_RUNTIME.objection(after):
                 raise UnsupportedError(f"the reference {objection}")
             if places:
                 difference = self._default_difference(constant_weights)

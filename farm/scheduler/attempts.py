@@ -4,18 +4,15 @@ import logging
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-
-from msgspec.structs import replace
+from contextlib import contextmanager, nullcontext
 
 from farm.artifacts import LostArtifactError
 from farm.errors import CancelledError, FarmError, InfrastructureError
-from farm.execute import WorkerLimits, local_compiler, run_task
+from farm.execute import Context, WorkerLimits, open_context, run_task
 from farm.scheduler.admission import Admission
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.outcomes import AttemptResult, Faulted, Finished, Interrupted
 from farm.scheduler.plans import load_graph
-from farm.scheduler.queues import Attempt
+from farm.scheduler.queues import Attempt, AttemptResult, Faulted, Finished, Interrupted
 from farm.scheduler.results import unexpected
 from farm.store import OPEN, DatabaseError, Run, RunState, get_run, select_tasks
 from farm.store.schema import tasks
@@ -26,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 class Attempts:
-    """Those that one worker is making."""
+    """Runs task attempts for one worker, and interrupts those that are no longer wanted."""
 
     def __init__(self, coordinator: Coordinator, settings: WorkerLimits, worker_id: str) -> None:
         self._coordinator = coordinator
@@ -38,14 +35,14 @@ class Attempts:
         self._closed = False
 
     def execute(self, attempt: Attempt) -> AttemptResult:
-        """Raises only DatabaseError."""
+        """Runs an attempt, and returns how it ended. Raises only DatabaseError."""
         with self._database.read() as connection:
             run = get_run(connection, attempt.run)
         if run.state is RunState.FINISHED:
             return Interrupted()
         try:
-            with self._interruptible(attempt), self._workspace.artifacts.in_use():
-                return self._run(run, attempt)
+            with self._interruptible(attempt), open_context(self._workspace, 1) as context:
+                return self._run(run, attempt, context)
         except DatabaseError:
             raise
         except CancelledError:
@@ -93,20 +90,15 @@ class Attempts:
         finally:
             del self._interrupts[interrupt]
 
-    def _run(self, run: Run, attempt: Attempt) -> AttemptResult:
-        artifacts = self._workspace.artifacts
-        graph = load_graph(artifacts, run)
-        plan, task = graph.plan, graph.tasks[attempt.task]
-        with ExitStack() as stack:
-            if not graph.needs_board(task):
-                stack.enter_context(self._admission.admit(run.priority, task.memory_bytes))
+    def _run(self, run: Run, attempt: Attempt, context: Context) -> AttemptResult:
+        task = load_graph(context.artifacts, run).tasks[attempt.task]
+        admission = self._admission.admit(run.priority, task.memory_bytes)
+        # A task of another pool mostly waits, and so needs no share of the host.
+        with nullcontext() if task.pool else admission:
             needs = self._coordinator.begin(run, attempt, self._worker_id)
             if needs is None:
                 return Interrupted()
-            if run.compiler_bundle and task.kind == "build":
-                here = local_compiler(plan.compiler, run.compiler_bundle, artifacts)
-                plan = replace(plan, compiler=stack.enter_context(here))
-            return Finished(run_task(plan, task.id, needs, self._workspace))
+            return Finished(run_task(task.work, needs, context))
 
     def _trace(self) -> str | None:
         try:

@@ -8,26 +8,27 @@ from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import FarmError, InfrastructureError, InputError
 from farm.plan import Plan, TaskResult
 from farm.scheduler.dispatch import Dispatch, deserves_retry
-from farm.scheduler.outcomes import AttemptResult
-from farm.scheduler.plans import TaskGraph, load_graph
-from farm.scheduler.queues import Attempt, Queues
+from farm.scheduler.plans import SearchPlan, TaskGraph, load_graph, load_plan
+from farm.scheduler.queues import Attempt, AttemptResult, Queues
 from farm.scheduler.results import conclude, has_open_tasks, task_results
-from farm.store import Database, Run, RunState, add_run, get_run, reopen_run
+from farm.store import Database, Run, RunKind, RunState, add_run, get_run, reopen_run
 from farm.store.schema import runs
 from farm.verdict import Failure, Verdict
 
 
 class Coordinator:
+    """Starts, settles, moves, stops and retries runs."""
+
     def __init__(self, workspace: Workspace, database: Database) -> None:
         self.workspace = workspace
         self.database = database
         self.queues = Queues(database)
 
-    def start(self, plan: Plan, columns: dict[str, Any]) -> None:
+    def start(self, plan: Plan | SearchPlan, columns: dict[str, Any]) -> None:
         digest = self.workspace.artifacts.put_record(plan)
         with self.database.write() as connection:
             run_id = add_run(connection, plan=digest, **columns)
-            Dispatch(connection, self.queues, TaskGraph(plan), run_id).start()
+            Dispatch(connection, self.queues, TaskGraph(plan.tasks), run_id).start()
 
     def begin(self, run: Run, attempt: Attempt, worker: str) -> dict[str, TaskResult] | None:
         graph = load_graph(self.workspace.artifacts, run)
@@ -35,7 +36,7 @@ class Coordinator:
             return Dispatch(connection, self.queues, graph, run.id).begin(attempt, worker)
 
     def settle(self, attempt: Attempt, outcome: AttemptResult) -> bool:
-        """Returns whether the run is over."""
+        """Stores how an attempt ended, and returns whether the run is over."""
         with self.database.read() as connection:
             run = get_run(connection, attempt.run)
         if run.state is RunState.FINISHED or (graph := self._graph_or_stop(run)) is None:
@@ -61,10 +62,12 @@ class Coordinator:
     def check_retry(self, run: Run) -> None:
         if run.state is not RunState.FINISHED:
             raise InputError(f"run {run.id} is not over; follow it with `farm watch {run.id}`")
+        if run.kind is RunKind.SEARCH:
+            raise InputError(f"run {run.id} was part of a {run.model}; start that again")
         if run.plan is None:
             raise InputError(f"run {run.id} never started; submit it again: {run.command}")
         try:
-            plan = load_graph(self.workspace.artifacts, run).plan
+            plan = load_plan(self.workspace.artifacts, run)
             for digest in plan.artifacts():
                 self.workspace.artifacts.path(digest)
         except (LostArtifactError, msgspec.DecodeError):
@@ -102,7 +105,7 @@ class Coordinator:
 
 
 def _has_work_left(plan: Plan, results: dict[str, TaskResult]) -> bool:
-    """A task that was skipped because a design failed to build would only be skipped again."""
+    """Whether a retry would run anything. A task whose design did not build would not be."""
     return any(
         deserves_retry(results.get(task.id))
         and all(need in results and not isinstance(results[need], Failure) for need in task.needs)

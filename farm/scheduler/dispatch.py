@@ -4,22 +4,21 @@ A change locks its run and is one transaction with the workflows that it queues,
 die at any point. It names its attempt, so one that is repeated or late does nothing.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
+from farm.execute import MOST_FAULTS
 from farm.plan import Task, TaskResult
-from farm.scheduler.outcomes import AttemptResult, Faulted, Finished
 from farm.scheduler.plans import TaskGraph
-from farm.scheduler.queues import Attempt, Queues
+from farm.scheduler.queues import Attempt, AttemptResult, Faulted, Finished, Queues
 from farm.scheduler.results import task_results
 from farm.store import OPEN, Now, RunState, TaskRecord, TaskState, get_run, select_tasks
 from farm.store.schema import runs, tasks
 from farm.verdict import Failure, Verdict
 
-MOST_FAULTS = 3
 _SECONDS_PER_FAULT = 1.0
 _RETRIED = (Verdict.INFRASTRUCTURE, Verdict.CANCELLED)
 
@@ -39,16 +38,18 @@ class Dispatch:
         common = {"run": self._run.id, "state": TaskState.WAITING}
         rows = [
             {"id": task.id, "kind": task.kind, "label": task.label, "estimate": task.seconds}
-            for task in self._graph.plan.tasks
+            for task in self._graph.tasks.values()
         ]
         if rows:
             self._connection.execute(tasks.insert().values(common), rows)
-        self._advance(self._graph.plan.tasks)
+        self._advance(self._graph.tasks.values())
 
     def resume(self) -> None:
         """Queue again all that has no result, or that a fault ended."""
         results = task_results(self._connection, self._run.id)
-        again = [task for task in self._graph.plan.tasks if deserves_retry(results.get(task.id))]
+        again = [
+            task for task in self._graph.tasks.values() if deserves_retry(results.get(task.id))
+        ]
         self._update([task.id for task in again], state=TaskState.WAITING, faults=0)
         self._advance(again)
 
@@ -128,7 +129,7 @@ class Dispatch:
         else:
             self._enqueue(record, delay=faults * _SECONDS_PER_FAULT)
 
-    def _advance(self, candidates: Sequence[Task]) -> None:
+    def _advance(self, candidates: Collection[Task]) -> None:
         """Queue the waiting candidates whose needs are met, and skip those whose needs failed."""
         while candidates:
             records = self._records({name for t in candidates for name in (t.id, *t.needs)})
@@ -153,7 +154,7 @@ class Dispatch:
             self._run,
             attempt,
             urgency=self._graph.urgency[record.id],
-            board=self._graph.needs_board(self._graph.tasks[record.id]),
+            pool=self._graph.tasks[record.id].pool,
             delay=delay,
         )
 

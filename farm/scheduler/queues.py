@@ -5,13 +5,19 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from msgspec import Struct
 
+from farm.plan import TaskResult
 from farm.store import Database, Run
+from farm.targets import BOARD_POOL
 
 APPLICATION = "calyx-farm"
 WORKFLOW = "task"
-VERSION = "1"
+VERSION = "2"
 """A worker takes only tasks of its own version. Raise it when steps or stored plans change."""
+_EARLIER_VERSIONS = ["1"]
+POOLS = ("", BOARD_POOL)
+"""Each pool of a worker's slots has a queue of its own."""
 
 _RUNS_ORDERED = 20_000
 _URGENCY_STEPS = 1000
@@ -19,16 +25,20 @@ _BATCH = 500
 
 
 class Attempt(NamedTuple):
+    """One try at a task. Its number rises each time that the task is queued."""
+
     run: str
     task: str
     number: int
 
 
-def queue_name(queue: str, *, board: bool) -> str:
-    return f"{queue}-boards" if board else queue
+def queue_name(queue: str, pool: str) -> str:
+    return f"{queue}-{pool}" if pool else queue
 
 
 class Queues:
+    """Puts attempts on the queues, and finds or removes their workflows."""
+
     def __init__(self, database: Database) -> None:
         # DBOS logs every failed poll. The farm reports an outage once, in its own words.
         logging.getLogger("dbos").setLevel(logging.CRITICAL)
@@ -49,7 +59,7 @@ class Queues:
         attempt: Attempt,
         *,
         urgency: float,
-        board: bool,
+        pool: str,
         delay: float = 0,
     ) -> None:
         """Tasks start by their run's priority, then by its age, then by their urgency."""
@@ -57,7 +67,7 @@ class Queues:
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
             "workflow_id": _workflow_id(attempt),
-            "queue_name": queue_name(run.queue, board=board),
+            "queue_name": queue_name(run.queue, pool),
             "app_version": VERSION,
             "priority": 1 + int((place + urgency) * _URGENCY_STEPS),
         }
@@ -68,6 +78,10 @@ class Queues:
     def broken(self, queue: str) -> list[Attempt]:
         """The attempts whose workflow raised, and so never settled its task."""
         return list(map(_attempt, self._list(status="ERROR", queue=queue)))
+
+    def outdated(self, queue: str) -> list[Attempt]:
+        """The attempts that an earlier release queued, which no worker of this one would take."""
+        return list(map(_attempt, self._list(queue=queue, versions=_EARLIER_VERSIONS)))
 
     def claimed_by(self, worker_id: str) -> set[Attempt]:
         return set(map(_attempt, self._list(status="PENDING", worker_id=worker_id)))
@@ -97,13 +111,15 @@ class Queues:
         prefix: str | None = None,
         queue: str | None = None,
         worker_id: str | None = None,
+        versions: list[str] | None = None,
     ) -> list[str]:
         with self._database.explained():
             found = self._client.list_workflows(
                 status=status,
                 workflow_id_prefix=prefix,
-                queue_name=[queue, queue_name(queue, board=True)] if queue else None,
+                queue_name=[queue_name(queue, pool) for pool in POOLS] if queue else None,
                 executor_id=worker_id,
+                app_version=versions,
                 limit=_BATCH,
                 load_input=False,
                 load_output=False,
@@ -123,3 +139,22 @@ def _workflow_id(attempt: Attempt) -> str:
 def _attempt(workflow_id: str) -> Attempt:
     run, *task, number = workflow_id.split("/")
     return Attempt(run, "/".join(task), int(number))
+
+
+class Finished(Struct, frozen=True, tag="Finished"):
+    result: TaskResult
+
+
+class Faulted(Struct, frozen=True, tag="Faulted"):
+    """The infrastructure failed, so another attempt may succeed."""
+
+    message: str
+    lost_artifact: bool = False
+
+
+class Interrupted(Struct, frozen=True, tag="Interrupted"):
+    """Its worker is stopping, or it is no longer wanted."""
+
+
+AttemptResult = Finished | Faulted | Interrupted
+"""How an attempt ended. DBOS stores it, so its tags must stay."""

@@ -1,6 +1,7 @@
 """From the results of a run's tasks to the run's own."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import reduce
 
 import msgspec
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from farm.store import (
     Database,
     DatabaseError,
     Run,
+    RunKind,
     RunState,
     TaskState,
     finish_run,
@@ -82,14 +84,16 @@ def failed_result(run: Run, error: FarmError) -> RunResult:
 
 def _judged(database: Database, workspace: Workspace, run: Run) -> RunResult:
     # Showing a finished run needs neither of these, and they are slow to import.
-    from farm.execute import judge
-    from farm.scheduler.plans import load_graph
+    from farm.execute import judge_run
+    from farm.scheduler.plans import load_plan
 
     try:
         with database.read() as connection:
             results = task_results(connection, run.id)
-        plan = load_graph(workspace.artifacts, run).plan
-        return replace(judge(plan, results, workspace), run=run.id)
+        if run.kind is RunKind.SEARCH:
+            return _search_result(run, results.values())
+        plan = load_plan(workspace.artifacts, run)
+        return replace(judge_run(plan, results, workspace.artifacts), run=run.id)
     except DatabaseError:
         raise
     except FarmError as error:
@@ -98,7 +102,14 @@ def _judged(database: Database, workspace: Workspace, run: Run) -> RunResult:
         return failed_result(run, unexpected(error))
 
 
+def _search_result(run: Run, results: Iterable[TaskResult]) -> RunResult:
+    """Says only whether the tasks ran. What they found is for whoever queued them."""
+    result = RunResult(run=run.id, model=run.model, verdict=Verdict.PASS)
+    return reduce(_overruled, (r for r in results if isinstance(r, Failure)), result)
+
+
 def unexpected(error: Exception) -> InfrastructureError:
+    """An error that the farm did not foresee, as users should see it."""
     if isinstance(error, OSError):
         return InfrastructureError(f"{error}; check the disk, and run `farm doctor`")
     return InfrastructureError(

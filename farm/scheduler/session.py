@@ -6,17 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from farm.artifacts import Workspace
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
 from farm.execute import WorkerLimits, pack_compiler
-from farm.plan import Plan, Request, make_plan
-from farm.scheduler.detached import reserve_queue, start_detached_worker
+from farm.plan import Plan, Request, Task, make_plan
+from farm.scheduler.plans import SearchPlan
+from farm.scheduler.processes import reserve_queue, start_detached_worker
 from farm.scheduler.progress import Progress, measure_progress
 from farm.scheduler.results import current_result, failed_result
 from farm.scheduler.submissions import (
-    BACKGROUND,
     INTERACTIVE,
     LAST_PRIORITY,
     JobCell,
@@ -28,12 +28,14 @@ from farm.store import (
     SHARED_QUEUE,
     DatabaseError,
     Run,
+    RunKind,
     RunState,
     add_run,
     compiler_columns,
     find_run,
     finish_run,
     get_run,
+    list_workers,
     new_id,
     open_database,
     select_runs,
@@ -47,7 +49,6 @@ if TYPE_CHECKING:
     from farm.scheduler.coordinator import Coordinator
     from farm.scheduler.worker import Worker
 
-__all__ = ["BACKGROUND", "INTERACTIVE", "JobCell", "Session"]
 
 OnProgress = Callable[[Progress], None]
 
@@ -57,7 +58,7 @@ _log = logging.getLogger(__name__)
 
 
 class Session:
-    """Safe to share among threads. A process may have one at a time.
+    """A process's connection to the farm. Threads may share it, and a process may have one.
 
     Tasks go to the `farm worker`s if one is alive, or else, and always with `here`, to a worker
     inside this process. Closing cancels the session's unfinished runs, unless it is to `detach`.
@@ -91,6 +92,7 @@ class Session:
         time_limit: float | None = None,
         compiler: Compiler | None = None,
         job: JobCell | None = None,
+        kind: RunKind = RunKind.CHECK,
         check: Callable[[Plan], None] | None = None,
     ) -> str:
         """Plan a run, queue it and return its id. `check` sees the plan, and may refuse it.
@@ -106,31 +108,49 @@ class Session:
                 plan = make_plan(request, self.workspace, compiler)
                 if check:
                     check(plan)
-                queue = self._choose_queue()
-                travels = queue == SHARED_QUEUE or self._detach or not self.database.embedded
-                columns = run_columns(plan.request, job) | {
-                    "model": plan.model,
-                    "queue": queue,
-                    "priority": priority,
-                    "time_limit": time_limit,
-                    **compiler_columns(plan.compiler),
-                    "compiler_bundle": pack_compiler(plan.compiler, artifacts) if travels else None,
-                }
-                self._unfinished.add(run_id := str(columns["id"]))
-                self._coordinator.start(plan, columns)
+                plan = plan.with_compiler(self.carry(plan.compiler))
+                columns = run_columns(plan.request, job) | compiler_columns(plan.compiler)
+                columns |= {"model": plan.model, "compiler_bundle": plan.compiler.bundle}
+                return self._start(plan, columns | {"kind": kind}, priority, time_limit)
         except FarmError as error:
             if isinstance(error, DatabaseError) or (isinstance(error, InputError) and not job):
                 raise
-            return self.record_failure(request, error, job=job)
-        self._wake()
-        return run_id
+            return self.record_failure(request, error, job=job, kind=kind)
+
+    def submit_tasks(
+        self,
+        title: str,
+        tasks: Sequence[Task],
+        priority: int,
+        time_limit: float | None,
+        job: JobCell | None,
+    ) -> str:
+        """Queue tasks as a run of the kind `search`, and return its id."""
+        columns = run_columns(Request(model=title), job) | {"kind": RunKind.SEARCH, "command": ""}
+        return self._start(SearchPlan(tuple(tasks)), columns, priority, time_limit)
+
+    def carry(self, compiler: Compiler) -> Compiler:
+        """The compiler, put in the store if other processes may run this session's work."""
+        travels = self._detach or not self.database.embedded or self._is_shared()
+        return pack_compiler(compiler, self.workspace.artifacts) if travels else compiler
+
+    def slots(self) -> int:
+        """How many tasks the workers that take this session's work can run at once."""
+        with self.database.read() as connection:
+            shared = [w for w in list_workers(connection) if w.alive and w.queue == SHARED_QUEUE]
+        return (not self._here and sum(worker.slots for worker in shared)) or self._settings.slots
 
     def record_failure(
-        self, request: Request, error: FarmError, *, job: JobCell | None = None
+        self,
+        request: Request,
+        error: FarmError,
+        *,
+        job: JobCell | None = None,
+        kind: RunKind = RunKind.CHECK,
     ) -> str:
         """Store a run that could not start."""
         with self.database.write() as connection:
-            run_id = add_run(connection, **run_columns(request, job))
+            run_id = add_run(connection, **run_columns(request, job), kind=kind)
             finish_run(connection, failed_result(get_run(connection, run_id), error))
         return run_id
 
@@ -140,15 +160,26 @@ class Session:
     def wait_all(
         self, run_ids: Sequence[str], on_progress: OnProgress | None = None
     ) -> list[RunResult]:
-        """Waits through an outage of a database server."""
+        """Waits for runs to end, even through an outage of a database server."""
+        self.wait_until(run_ids, lambda: False, on_progress)
+        return [self.result(run_id) for run_id in run_ids]
+
+    def wait_until(
+        self,
+        run_ids: Sequence[str],
+        enough: Callable[[], bool],
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        """Waits until the runs are over, or `enough` says so."""
         self._start_detached_worker()
         warned = False
         while True:
             try:
                 if self._poll(run_ids, on_progress):
-                    results = [self.result(run_id) for run_id in run_ids]
                     self._unfinished.difference_update(run_ids)
-                    return results
+                    return
+                if enough():
+                    return
                 warned = False
             except DatabaseError as error:
                 if self.database.embedded:
@@ -219,10 +250,23 @@ class Session:
             raise InputError(f"there is no run {run_id!r}; `farm runs` lists them")
         return found[0]
 
-    def _choose_queue(self) -> str:
+    def _start(
+        self, plan: Plan | SearchPlan, columns: dict[str, Any], priority: int, limit: float | None
+    ) -> str:
+        columns |= {"queue": self._choose_queue(), "priority": priority, "time_limit": limit}
+        self._unfinished.add(run_id := str(columns["id"]))
+        self._coordinator.start(plan, columns)
+        self._wake()
+        return run_id
+
+    def _is_shared(self) -> bool:
+        """Whether its work goes to the queue that `farm worker` serves."""
         with self.database.read() as connection:
-            shared = SHARED_QUEUE in served_queues(connection)
-        if not self._here and (shared or (self._detach and not self.database.embedded)):
+            served = SHARED_QUEUE in served_queues(connection)
+        return not self._here and (served or (self._detach and not self.database.embedded))
+
+    def _choose_queue(self) -> str:
+        if self._is_shared():
             return SHARED_QUEUE
         if not self._detach:
             return self._own_worker().queue

@@ -16,9 +16,12 @@ LAST_PRIORITY = 100
 
 
 class JobCell(Struct, frozen=True):
+    """A run's place in a job."""
+
     job: str
     job_run: str
-    cell: str
+    cell: str | None
+    """None for a run that one of the job's steps made."""
 
 
 def check_storable(request: Request) -> None:

@@ -11,8 +11,7 @@ from dbos import DBOS
 from farm.errors import InfrastructureError
 from farm.execute import WorkerLimits
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.outcomes import Faulted, Interrupted
-from farm.scheduler.queues import Attempt
+from farm.scheduler.queues import Attempt, Faulted, Interrupted
 from farm.scheduler.results import conclude
 from farm.store import (
     LIVE,
@@ -36,6 +35,8 @@ _log = logging.getLogger(__name__)
 
 
 class Upkeep:
+    """One worker's heartbeats, and its rounds of time limits, dead workers and repairs."""
+
     def __init__(
         self, coordinator: Coordinator, settings: WorkerLimits, worker_id: str, queue: str
     ) -> None:
@@ -76,7 +77,7 @@ class Upkeep:
         self._last_beat = time.monotonic()
 
     def sign_off(self) -> None:
-        """A worker of the shared queue stays listed, as DBOS may hold a task in its name."""
+        """Ends the worker's listing. A shared worker stays, as DBOS may hold its tasks."""
         mine = workers.c.id == self._id
         with self._database.write() as connection:
             if self._queue == SHARED_QUEUE:
@@ -88,7 +89,7 @@ class Upkeep:
             self._coordinator.queues.discard_queue(self._queue)
 
     def tend(self, underway: Collection[Attempt]) -> None:
-        """`underway` are the attempts that this worker is making."""
+        """Does what is due. `underway` are the attempts that this worker is making."""
         self._enforce_time_limits()
         if time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + _ROUND_SECONDS
@@ -153,10 +154,13 @@ class Upkeep:
             connection.execute(workers.delete().where(*silent, old))
 
     def _repair(self) -> None:
-        """Finish what a worker left half done when it failed."""
+        """Finishes what a failed worker left half done, and requeues an older release's tasks."""
         for attempt in self._coordinator.queues.broken(self._queue):
             fault = Faulted("a worker could not store this task's outcome; check its log")
             self._coordinator.settle(attempt, fault)
+            self._coordinator.queues.forget(attempt)
+        for attempt in self._coordinator.queues.outdated(self._queue):
+            self._coordinator.settle(attempt, Interrupted())
             self._coordinator.queues.forget(attempt)
         with self._database.read() as connection:
             idle = select_runs(
@@ -166,7 +170,7 @@ class Upkeep:
             conclude(self._database, self._coordinator.workspace, run)
 
     def _release_dropped(self, underway: Collection[Attempt]) -> None:
-        """DBOS drops a workflow if the database fails between its claim and its start."""
+        """Queues anew what DBOS dropped, as it does if the database fails just after a claim."""
         unstarted = self._coordinator.queues.claimed_by(self._id).difference(underway)
         for attempt in unstarted & self._unstarted:
             self._coordinator.settle(attempt, Interrupted())

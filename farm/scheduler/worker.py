@@ -13,11 +13,11 @@ from farm.errors import FarmError, InfrastructureError
 from farm.execute import WorkerLimits, cores
 from farm.scheduler.attempts import Attempts
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.outcomes import AttemptResult
-from farm.scheduler.queues import APPLICATION, VERSION, WORKFLOW, Attempt, queue_name
+from farm.scheduler.queues import APPLICATION, VERSION, WORKFLOW, Attempt, AttemptResult, queue_name
 from farm.scheduler.results import unexpected
 from farm.scheduler.upkeep import Upkeep
 from farm.store import SHARED_QUEUE, DatabaseError, new_id
+from farm.targets import BOARD_POOL
 
 Value = TypeVar("Value")
 
@@ -30,7 +30,7 @@ _only_worker = threading.Lock()
 
 
 class Worker:
-    """Works from its creation until `close`. DBOS allows one in a process."""
+    """Runs one queue's tasks from its creation until `close`. DBOS allows one in a process."""
 
     def __init__(self, coordinator: Coordinator, settings: WorkerLimits, queue: str) -> None:
         if not _only_worker.acquire(blocking=False):
@@ -47,8 +47,8 @@ class Worker:
         # urgent run. From the shared queue, it could be one that an idle host should have had.
         spare = int(queue != SHARED_QUEUE and settings.slots >= cores())
         self._slots = {
-            queue_name(queue, board=False): settings.slots + spare,
-            queue_name(queue, board=True): settings.board_slots,
+            queue: settings.slots + spare,
+            queue_name(queue, BOARD_POOL): settings.board_slots,
         }
         self._attempts = Attempts(coordinator, settings, self.id)
         self._upkeep = Upkeep(coordinator, settings, self.id, queue)
@@ -150,7 +150,7 @@ class Worker:
                 self.wake()
 
     def _patiently(self, action: Callable[[], Value]) -> Value:
-        """A server comes back by itself. A full disk does not, so SQLite's faults are final."""
+        """Repeats an action until the database server is back. SQLite's faults are final."""
         while True:
             try:
                 return action()
@@ -172,7 +172,7 @@ class Worker:
             self._fail(error)
 
     def _beat(self) -> None:
-        """In a thread of its own, since the rest of upkeep can be slow."""
+        """Sends heartbeats, in a thread of its own, since the rest of upkeep can be slow."""
         self._repeat(self._upkeep.beat, self._upkeep.beat_seconds)
 
     def _keep_up(self) -> None:
@@ -183,12 +183,11 @@ class Worker:
         self._repeat(keep_up, _UPKEEP_SECONDS)
 
     def _wake_queues(self) -> None:
-        main = queue_name(self.queue, board=False)
         while self._work_changed.wait() and not self._stopping.is_set():
             self._work_changed.clear()
             for pause in _WAKE_PAUSES:
                 if self._stopping.wait(pause):
                     return
-                DBOS.wake_queue(main)
-                if self._work_changed.is_set() or len(self._underway) >= self._slots[main]:
+                DBOS.wake_queue(self.queue)
+                if self._work_changed.is_set() or len(self._underway) >= self._slots[self.queue]:
                     break

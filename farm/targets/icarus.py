@@ -6,12 +6,15 @@ only guides a search: what is reported has been seen on the run's own target.
 
 import re
 from pathlib import Path
+from typing import Self
 
+from farm.artifacts import Workspace
 from farm.design import Design, Execution, Stimulus
 from farm.errors import BuildError, InfrastructureError
 from farm.hashing import hash_fields
 from farm.targets.cocotb.bench import TOP, bench_sources
 from farm.targets.hexfiles import read_hex, write_hex
+from farm.targets.target import Target, TargetSpec
 from farm.toolchain import Command, Runtime, require_success
 
 MOST_CYCLES = 10_000
@@ -42,15 +45,16 @@ endmodule
 """
 
 
-class BareIcarus:
-    kind = "bare icarus"
-    repeatable = True
-
+class IcarusTarget(Target):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
+    @classmethod
+    def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
+        return cls(runtime)
+
     def build_key(self, design: Design) -> str:
-        return hash_fields(self.kind, bench_sources(design), _BENCH, self._runtime.identity)
+        return hash_fields("icarus", bench_sources(design), _BENCH, self._runtime.identity)
 
     def build(self, design: Design, folder: Path) -> Path:
         (folder / "design.sv").write_text(bench_sources(design)["design.sv"])
@@ -84,6 +88,3 @@ class BareIcarus:
             except InfrastructureError:
                 return Execution("fault", cycles, outcome.seconds, fault=UNKNOWN_BITS)
         return Execution("done", cycles, outcome.seconds, images)
-
-    def confirm_healthy(self, execution: Execution) -> None:
-        """A simulator has no equipment to blame."""

@@ -4,12 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-from farm.diagnose import case_of
-from farm.execute import load_reference
-from farm.execute.executor import check
+from farm.diagnose.cases import case_of
+from farm.execute.runner import load_reference
 from farm.graph import GraphBuilder
 from farm.models import Model
 from farm.plan import Request
+from tests.checks import check
 
 IMPORTS = """import "primitives/core.futil";
 import "primitives/memories/comb.futil";
@@ -133,8 +133,8 @@ def failing_case(workspace, model, in_memory=None, **options):
     checked = check(
         Request(model=str(model), **{"runtime": "native", **options}), workspace, in_memory
     )
-    reference = load_reference(checked.results, workspace)
-    return case_of(checked.plan, checked.results, checked.result, reference)
+    reference = load_reference(checked.results, workspace.artifacts)
+    return case_of(checked, reference)
 
 
 def with_faulty_primitive(compiler, folder, module, right, wrong):

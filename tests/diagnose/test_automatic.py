@@ -6,12 +6,12 @@ import pytest
 
 from farm.diagnose import copy_artifacts
 from farm.errors import InputError
-from farm.execute.executor import check
-from farm.jobs.automatic import diagnose_runs
+from farm.jobs.steps import diagnose_runs
 from farm.plan import Request
-from farm.scheduler import stored_case
-from farm.store import attachment, open_database
+from farm.scheduler import Session, failed_run, queue_executor
+from farm.store import attachment, diagnosis_line, get_run, open_database
 from farm.verdict import BLAME, REDUCTION, Blame, Reduction
+from tests.checks import check
 from tests.diagnose.planted import ADD_ONE, THREE_READERS, write_snapshot
 from tests.support import farm
 
@@ -34,13 +34,16 @@ def run(workspace, tmp_path_factory):
 
 
 def test_a_failure_is_blamed_and_reduced_within_the_budget(database, workspace, run, tmp_path):
-    assert diagnose_runs(database, workspace, [run], seconds=0) == {}
-
-    lines = diagnose_runs(database, workspace, [run], seconds=800)
-    assert lines[run].startswith(
-        "comb-prop is to blame: with -d comb-prop, wire/case passes; reduced to "
-    )
     with database.read() as connection:
+        runs = [get_run(connection, run)]
+    with Session(workspace) as session, queue_executor(session, "diagnosis") as executor:
+        late = {run: "the time ran out before a cause was found"}
+        assert diagnose_runs(session, executor, runs, seconds=0) == late
+        assert diagnose_runs(session, executor, runs, seconds=800) == {}
+    with database.read() as connection:
+        assert diagnosis_line(connection, run).startswith(
+            "comb-prop is to blame: with -d comb-prop, wire/case passes; reduced to "
+        )
         assert attachment(connection, run, BLAME, Blame).passes == ("comb-prop",)
         reduction = attachment(connection, run, REDUCTION, Reduction)
     assert reduction.confirmed
@@ -54,8 +57,5 @@ def test_a_failure_is_blamed_and_reduced_within_the_budget(database, workspace, 
 
 def test_a_layer_that_did_not_fail_is_refused(database, workspace, run):
     message = f"no layer 'sound/case' failed in run {run}; choose one of .*wire/case"
-    with (
-        pytest.raises(InputError, match=message),
-        stored_case(database, workspace, run, "sound/case"),
-    ):
-        pass
+    with pytest.raises(InputError, match=message):
+        failed_run(database, workspace.artifacts, run, "sound/case")

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from farm.diagnose import Prober, bisect_case
+from farm.diagnose import bisect_case
 from farm.errors import InputError
 from farm.toolchain import Repository
 from tests.diagnose.planted import ADD_ONE, failing_case, wrapper, write_snapshot
@@ -37,12 +37,12 @@ def make_history(compiler, folder, states):
 
 
 @pytest.fixture
-def bisect(workspace, compiler, tmp_path):
+def bisect(context, workspace, compiler, tmp_path):
     faulty = wrapper(compiler, tmp_path / "faulty", FAULTY)
     case = failing_case(workspace, write_snapshot(tmp_path, ADD_ONE, 8), calyx=faulty)
     repository = Repository(str(tmp_path / "repo"), tmp_path / "home")
     build = partial(repository.build, command=BUILD)
-    return lambda good, bad: bisect_case(case, Prober(workspace), repository, [good], bad, build)
+    return lambda good, bad: bisect_case(case, context, repository, [good], bad, build)
 
 
 def test_the_command_finds_a_planted_commit_and_leaves_the_checkout(workspace, compiler, tmp_path):

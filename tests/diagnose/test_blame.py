@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from farm.calyx import FlagChange, Flags, discover_passes
-from farm.diagnose import Prober, blame_case
+from farm.diagnose.blame.search import blame_case
+from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph
 from tests.diagnose.planted import (
@@ -22,7 +23,8 @@ from tests.support import ROOT, farm
 
 
 def blame(workspace, model, **options):
-    return blame_case(failing_case(workspace, model, **options), Prober(workspace)).record
+    with open_context(workspace) as context:
+        return blame_case(failing_case(workspace, model, **options), context).record
 
 
 def test_the_command_names_comb_prop_and_shows_what_it_did(workspace, tmp_path):
@@ -192,9 +194,9 @@ esac"""
     assert (found.passes, found.alternatives) == (("par-to-seq",), ("static-promotion",))
 
 
-def test_with_no_time_nothing_is_claimed(workspace, tmp_path):
+def test_with_no_time_nothing_is_claimed(context, workspace, tmp_path):
     case = failing_case(workspace, write_snapshot(tmp_path, ADD_ONE, 9))
-    found = blame_case(case, Prober(workspace), seconds=0).record
+    found = blame_case(case, context, seconds=0).record
     assert (found.cause, found.passes, found.complete) == ("unknown", (), False)
 
 

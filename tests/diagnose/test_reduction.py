@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from farm.calyx import parse_source
-from farm.diagnose import Prober, copy_artifacts, minimize, reduce_case, reduce_model
+from farm.diagnose import copy_artifacts, minimize
+from farm.diagnose.cases import case_of
 from farm.diagnose.reduction import graphs
-from farm.execute.executor import check
+from farm.diagnose.reduction.reducer import reduce_case
+from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import ZOO, Model
 from farm.plan import Request
+from tests.checks import check
 from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,
@@ -24,6 +27,13 @@ from tests.support import farm
 
 # The limit must not decide the outcome on a busy machine.
 AMPLE = 800
+
+
+def reduce_model(request, model, workspace):
+    run = check(request, workspace, model)
+    with open_context(workspace) as context:
+        case = case_of(run, context.tvm.reference(run.plan.reference))
+        return reduce_case(case, context, AMPLE)
 
 
 def verdict_of_files(workspace, folder, **options):
@@ -69,7 +79,7 @@ def test_a_fault_that_only_stress_data_shows_is_reduced_from_that_data(
     graph = builder.finish(builder.emit("add", *(builder.input(n, (8, 8)) for n in "xy")))
     request = Request(model="sum", runtime="native", calyx=str(faulty))
 
-    reduced = reduce_model(request, Model("sum", graph), workspace, seconds=AMPLE)
+    reduced = reduce_model(request, Model("sum", graph), workspace)
     assert reduced.record.confirmed
     assert reduced.record.after.elements == 3
     assert abs(sum(value.item() for value in reduced.model.values.values())) >= 32768
@@ -85,7 +95,7 @@ def test_a_fault_that_needs_one_rare_value_keeps_that_value(workspace, compiler,
     values["x"][1, 5] = 77
     request = Request(model="rare", runtime="native", calyx=faulty, lanes=1)
 
-    reduced = reduce_model(request, Model("rare", graph, values), workspace, seconds=AMPLE)
+    reduced = reduce_model(request, Model("rare", graph, values), workspace)
     assert reduced.record.confirmed
     assert reduced.record.after.ops == ("add",)
     assert {name: v.tolist() for name, v in reduced.model.values.items()} == {
@@ -98,10 +108,10 @@ def test_a_fault_that_needs_one_rare_value_keeps_that_value(workspace, compiler,
 
 
 @pytest.mark.full
-def test_a_design_that_hangs_shrinks_to_one_that_still_does(workspace, tmp_path):
+def test_a_design_that_hangs_shrinks_to_one_that_still_does(context, workspace, tmp_path):
     program = write_snapshot(tmp_path, NEVER_TWENTY_ONE, 21)
     case = failing_case(workspace, program, cycle_limit=50_000)
-    record = reduce_case(case, Prober(workspace), AMPLE).record
+    record = reduce_case(case, context, AMPLE).record
     assert (record.verdict, record.confirmed, record.passes) == ("hang", True, ("comb-prop",))
     assert record.after.lines < record.before.lines
     copy_artifacts(record.files, workspace.artifacts, folder := tmp_path / "out")
@@ -114,16 +124,16 @@ def test_a_layer_that_hangs_shrinks_and_is_blamed(workspace, compiler, tmp_path)
     edit = "s/assign done = .*/assign done = 0;/"
     stuck = faulty_unless_off(compiler, tmp_path, "dead-cell-removal", edit)
     request = Request(model="doubling", runtime="native", calyx=stuck, lanes=1)
-    record = reduce_model(request, doubling(9), workspace, seconds=AMPLE).record
+    record = reduce_model(request, doubling(9), workspace).record
     assert (record.verdict, record.confirmed, record.after.elements) == ("hang", True, 2)
     assert record.passes == ("dead-cell-removal",)
 
 
 @pytest.mark.full
-def test_a_design_of_a_model_becomes_a_snapshot_test(workspace, tmp_path):
+def test_a_design_of_a_model_becomes_a_snapshot_test(context, workspace, tmp_path):
     (design := tmp_path / "design.futil").write_text(SHARED_TOO_EARLY)
     case = failing_case(workspace, "doubling", doubling(), design=str(design))
-    record = reduce_case(case, Prober(workspace), AMPLE).record
+    record = reduce_case(case, context, AMPLE).record
     assert (record.confirmed, record.passes) == (True, ("cell-share",))
     assert record.after.lines < record.before.lines
     copy_artifacts(record.files, workspace.artifacts, folder := tmp_path / "out")
@@ -131,17 +141,17 @@ def test_a_design_of_a_model_becomes_a_snapshot_test(workspace, tmp_path):
     assert verdict_of_files(workspace, folder, calyx_flags="-d cell-share") == "pass"
 
 
-def test_a_design_that_is_simply_wrong_is_written_as_it_is(workspace, tmp_path):
+def test_a_design_that_is_simply_wrong_is_written_as_it_is(context, workspace, tmp_path):
     case = failing_case(workspace, write_snapshot(tmp_path, ADD_ONE, 9))
-    record = reduce_case(case, Prober(workspace), AMPLE).record
+    record = reduce_case(case, context, AMPLE).record
     assert record.summary.startswith("not reduced, since no pass is to blame")
     assert workspace.artifacts.text(record.files["reduced.futil"]) == ADD_ONE
 
 
-def test_a_refusal_shrinks_without_a_cure(workspace, tmp_path):
+def test_a_refusal_shrinks_without_a_cure(context, workspace, tmp_path):
     source = ADD_ONE.replace("load[done] = a.done;", "")
     case = failing_case(workspace, write_snapshot(tmp_path, source, 8))
-    record = reduce_case(case, Prober(workspace), AMPLE).record
+    record = reduce_case(case, context, AMPLE).record
     assert (record.verdict, record.confirmed) == ("build-error", True)
     assert "std_add" not in workspace.artifacts.text(record.files["reduced.futil"])
 

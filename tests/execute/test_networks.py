@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pytest
 
-from farm.execute import load_reference, run_reference
-from farm.execute.executor import check
+from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import Model
 from farm.models.zoo import Layers
 from farm.plan import make_plan
 from farm.toolchain import Command
+from tests.checks import check
 from tests.execute.helpers import by_name, conv_and_pool, request
 from tests.support import farm
 
@@ -115,8 +115,8 @@ def test_generated_data_stays_lively_and_precise_through_a_hundred_layers(worksp
     for depth in range(100):
         x = net.relu(net.conv(f"conv{depth}", x, 3, 3, padding=1))
     plan = make_plan(request(), workspace, model=Model("deep", net.builder.finish(x)))
-    done = run_reference(plan.reference, workspace.artifacts, reuse=True)
-    tensors = load_reference({"reference": done}, workspace).tensors
+    with open_context(workspace) as context:
+        tensors = context.tvm.reference(plan.reference).tensors
     assert max(tensors[layer.output].commonest_share for layer in plan.layers) < 0.9
     assert not any(facts.saturations for facts in tensors.values())
     assert tensors[x].error < plan.tolerance

@@ -8,9 +8,8 @@ from click.testing import CliRunner
 from farm.calyx import read_futil
 from farm.cli.models import inspect
 from farm.errors import InputError
-from farm.execute import run_plan
-from farm.execute.executor import check
 from farm.plan import make_plan
+from tests.checks import check, check_plan
 from tests.execute.helpers import by_name, conv_and_pool, request
 
 # out[row][column] = x[row][column] * scale[column], through a component in another file.
@@ -299,6 +298,6 @@ def test_cocotb_tests_run_as_they_were_submitted(workspace, tmp_path):
     asked = request(layer="pool", target="cocotb", cocotb_tests=(str(mine),))
     plan = make_plan(asked, workspace, model=conv_and_pool())
     mine.unlink()
-    result = run_plan(plan, workspace).result
+    result = check_plan(plan, workspace).result
     assert result.verdict == "mismatch"
     assert "fails" in result.message

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farm.execute import judge, load_reference
-from farm.execute.executor import check
+from farm.execute import judge_run
+from farm.execute.runner import load_reference
 from farm.plan import make_plan
+from tests.checks import check
 from tests.diagnose.planted import with_faulty_primitive
 from tests.execute.helpers import by_name, conv_and_pool, request
 
@@ -31,7 +32,8 @@ def test_a_comparator_that_is_wrong_only_for_huge_values_is_caught(workspace, co
 
 def test_it_saturates_at_both_ends_and_ties(workspace):
     reference = load_reference(
-        check(request(fuse=False, layer="conv"), workspace, conv_and_pool()).results, workspace
+        check(request(fuse=False, layer="conv"), workspace, conv_and_pool()).results,
+        workspace.artifacts,
     )
     tensors = reference.under_stress("conv").tensors
     image, weights, sums = (
@@ -50,19 +52,19 @@ def test_it_changes_neither_the_outputs_nor_the_cycles(workspace, passed):
     ] * 2
     assert passed.result.cycles == sum(passed.results[tile].cycles for tile in passed.plan.tiles)
     assert [layer.saturations for layer in passed.result.layers] == [0, 0]
-    expected = load_reference(passed.results, workspace).tensors["pool"].raw
+    expected = load_reference(passed.results, workspace.artifacts).tensors["pool"].raw
     assert np.array_equal(passed.outputs()["pool"] * 65536, workspace.artifacts.array(expected))
 
 
 def test_a_run_is_incomplete_without_it(workspace, passed):
     results = {task: result for task, result in passed.results.items() if task != "stress-1"}
-    layers = by_name(judge(passed.plan, results, workspace))
+    layers = by_name(judge_run(passed.plan, results, workspace.artifacts))
     assert (layers["conv"].verdict, layers["pool"].verdict) == ("pass", "incomplete")
 
 
 def stressed_layers(workspace, name, model=None, **options):
     plan = make_plan(request(name, **options), workspace, model=model)
-    return [tile.layer for tile in plan.stress_tiles.values()]
+    return [work.tile.layer for work in plan.simulations.values() if work.stress]
 
 
 def test_one_small_layer_stands_for_each_design(workspace):
@@ -71,7 +73,7 @@ def test_one_small_layer_stands_for_each_design(workspace):
 
 def test_a_layer_alone_is_stressed_and_shares_the_reference(workspace):
     whole, alone = (make_plan(request("mlp", layer=name), workspace) for name in (None, "fc3"))
-    assert [tile.layer for tile in alone.stress_tiles.values()] == ["fc3"]
+    assert [work.tile.layer for work in alone.simulations.values() if work.stress] == ["fc3"]
     assert whole.reference == alone.reference
 
 

@@ -11,12 +11,12 @@ import pytest
 from msgspec import structs
 from rich.console import Console
 
-from farm.execute import judge
-from farm.execute.executor import check
+from farm.execute import judge_run
 from farm.graph import GraphBuilder
 from farm.models import Model
 from farm.report import print_run
 from farm.verdict import Failure, Verdict
+from tests.checks import check
 from tests.execute.helpers import (
     by_name,
     conv_and_pool,
@@ -159,12 +159,12 @@ def test_other_data_is_simulated_again(workspace, passed):
 @pytest.mark.parametrize("missing", ["reference", "tile-0", "tile-1"])
 def test_a_missing_result_is_incomplete(workspace, passed, missing):
     results = {task: result for task, result in passed.results.items() if task != missing}
-    assert judge(passed.plan, results, workspace).verdict == "incomplete"
+    assert judge_run(passed.plan, results, workspace.artifacts).verdict == "incomplete"
 
 
 def test_a_simulation_that_compared_nothing_is_incomplete(workspace, passed):
     results = passed.results | {"tile-1": structs.replace(passed.results["tile-1"], comparisons=())}
-    layers = by_name(judge(passed.plan, results, workspace))
+    layers = by_name(judge_run(passed.plan, results, workspace.artifacts))
     assert (layers["conv"].verdict, layers["pool"].verdict) == ("pass", "incomplete")
 
 
@@ -173,7 +173,7 @@ def test_a_design_failure_takes_precedence_over_the_labs(workspace, passed):
         "tile-0": Failure(Verdict.INFRASTRUCTURE, "the disk is full"),
         "tile-1": structs.replace(passed.results["tile-1"], status="hang", comparisons=()),
     }
-    result = judge(passed.plan, results, workspace)
+    result = judge_run(passed.plan, results, workspace.artifacts)
     assert [layer.verdict for layer in result.layers] == ["infrastructure", "hang"]
     assert result.verdict == "hang"
 

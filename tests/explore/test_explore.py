@@ -7,15 +7,13 @@ import psutil
 import pytest
 from msgspec import structs
 
+from farm.execute.executor import LocalExecutor
 from farm.explore import campaign as campaign_module
 from farm.explore import trials as trials_module
-from farm.explore.campaign import Campaign
 from farm.explore.networks import RandomNetwork
 from farm.explore.recipes import Recipe, Step
-from farm.explore.trials import NetworkRunner
-from farm.plan import ReferenceResult, Request, make_plan
-from farm.reference import TvmProcess
-from farm.toolchain import resolve_compiler
+from farm.plan import Request, make_plan
+from farm.reference import Reference
 from farm.verdict import Verdict
 from tests.diagnose.planted import with_faulty_primitive, wrapper
 from tests.support import farm
@@ -28,18 +26,13 @@ def case(*ops, sizes=0, settings=(), **options):
     return RandomNetwork(recipe, structs.replace(REQUEST, **options), settings)
 
 
-@pytest.fixture(scope="module")
-def oracle(workspace):
-    with TvmProcess(workspace.artifacts) as shared:
-        yield shared
-
-
 @pytest.fixture
-def hunt(workspace, compiler, oracle, tmp_path):
-    def run(cases, seconds=None, compiler=compiler):
-        campaign = Campaign(NetworkRunner(workspace, compiler, oracle), 0, tmp_path / "found")
-        campaign.run(cases, seconds)
-        return campaign.result()
+def hunt(context, monkeypatch, tmp_path):
+    def run(cases, seconds=None):
+        for module in (campaign_module, trials_module):
+            monkeypatch.setattr(module, "case_family", lambda *_: cases)
+        options = {"base": cases[0].request, "cases": len(cases), "folder": tmp_path / "found"}
+        return campaign_module.run_exploration(LocalExecutor(context), 0, seconds, **options)
 
     return run
 
@@ -65,7 +58,7 @@ def test_a_planted_fault_is_grouped_reduced_and_repeatable(hunt, compiler, works
         case("nn.relu", "negative", "nn.relu", fuse=False, calyx=path, settings=("-d group2seq",)),
         case("negative", "nn.relu", sizes=1, calyx=path, fuse=False, whole=True),
     ]
-    found = hunt(cases, compiler=resolve_compiler(path))
+    found = hunt(cases)
     (finding,) = found.findings
     assert found.verdict is Verdict.MISMATCH
     assert (finding.signature, finding.cases) == ("mismatch: negative (pipelined)", (0, 1))
@@ -84,10 +77,10 @@ def test_a_new_failure_is_not_filed_under_a_known_one(hunt, compiler, tmp_path, 
       *) exec "$calyx" "$@" ;;
     esac"""
     path = wrapper(compiler, tmp_path / "bad", script)
-    monkeypatch.setattr(campaign_module, "reduce_finding", lambda finding, *_: finding)
+    monkeypatch.setattr(campaign_module.Campaign, "_reduce", lambda *_: None)
     options = {"schedule": "sequential", "settings": (early,), "calyx": path}
     cases = [case(op, **options) for op in ("nn.relu", "negative")]
-    found = hunt(cases, compiler=resolve_compiler(path))
+    found = hunt(cases)
     assert [(finding.cases, finding.known) for finding in found.findings] == [
         ((0,), "early-transitions-static-twice"),
         ((1,), None),
@@ -109,21 +102,21 @@ def test_a_crash_of_the_farm_is_a_find_and_is_cut_down_to_its_op(hunt, monkeypat
     assert "Traceback" in Path(finding.folder, "case.log").read_text()
 
 
-def test_the_oracle_outlives_a_crash_of_tvm(oracle, workspace, compiler):
+def test_a_tvm_process_that_crashes_is_replaced(context, workspace, compiler):
     def reference(seed):
         request = structs.replace(REQUEST, seed=seed)
         plan = make_plan(request, workspace, compiler, case("negative").model())
-        return oracle.reference(plan.reference)
+        return context.tvm.compute(plan.reference)
 
-    assert isinstance(reference(101), ReferenceResult)
+    assert isinstance(reference(101), Reference)
     children = psutil.Process().children()
     (child,) = [
-        c for c in children if c.status() != "zombie" and "oracle_child" in str(c.cmdline())
+        c for c in children if c.status() != "zombie" and "reference.server" in str(c.cmdline())
     ]
     child.send_signal(signal.SIGFPE)
     failure = reference(102)
     assert (failure.verdict, failure.message) == (Verdict.REFERENCE_ERROR, "TVM died on signal 8")
-    assert isinstance(reference(103), ReferenceResult)
+    assert isinstance(reference(103), Reference)
 
 
 def test_the_command_reports_its_seed_and_counts(workspace):

@@ -8,15 +8,16 @@ from farm.calyx.passes import parse_pass_help
 from farm.calyx.traces import detect_calyx_features
 from farm.declarations import CALYX_PASSES, RELAX_PASSES, PassDeclaration
 from farm.errors import InputError, UnsupportedError
+from farm.execute import open_context
+from farm.execute.executor import LocalExecutor
 from farm.explore import columns as calyx_column
 from farm.explore import run_matrix
 from farm.explore.known_faults import explain_message
+from farm.explore.matrix import changing_passes
 from farm.explore.settings import all_settings, pipeline_flags, skipped_settings
-from farm.explore.stored import changing_passes
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph
 from farm.plan import Request, make_plan
-from farm.reference import TvmProcess
 from farm.verdict import Verdict
 from tests.diagnose.planted import ADD_ONE, THREE_READERS, wrapper, write_snapshot
 from tests.support import farm
@@ -42,11 +43,13 @@ REPEATING = ADD_ONE.replace("seq { load; store; }", "seq { repeat 2 { load; } st
 
 
 @pytest.fixture
-def matrix(workspace, tmp_path):
+def matrix(context, tmp_path):
     def run(source, *only, out=8, cycles=None, seconds=None, **options):
         program = write_snapshot(tmp_path, source, out, cycles)
         base = Request(model="", runtime="native", **options)
-        return run_matrix(workspace, [str(program)], seconds, base=base, tools=["calyx"], only=only)
+        return run_matrix(
+            LocalExecutor(context), [str(program)], seconds, base=base, tools=["calyx"], only=only
+        )
 
     return run
 
@@ -187,13 +190,13 @@ def test_an_unused_library_component_does_not_count_as_changed(workspace, dense)
         schedule: make_plan(Request(model=dense, runtime="native", schedule=schedule), workspace)
         for schedule in ("pipelined", "sequential")
     }
-    pipelined, sequential = (changing_passes(plan, workspace) for plan in plans.values())
+    pipelined, sequential = (changing_passes("", plan, context).passes for plan in plans.values())
     assert (pipelined["group2invoke"], sequential["group2invoke"]) == (0, 1)
     assert pipelined["compile-invoke"] == sequential["compile-invoke"] == 1
     assert sequential["papercut"] == sequential["compile-repeat"] == 0
 
 
-def test_relax_passes_are_found_applied_and_judged(workspace, tmp_path):
+def test_relax_passes_are_found_applied_and_judged(context, workspace, tmp_path):
     builder = GraphBuilder()
     x = builder.input("x", (2, 3), "int32")
     products = (builder.emit("matmul", x, builder.parameter(w, (3, 2), "int32")) for w in "vw")
@@ -206,7 +209,9 @@ def test_relax_passes_are_found_applied_and_judged(workspace, tmp_path):
         "RealizeVDevice": "no-effect",
     }
     base, only = Request(model="", runtime="native"), [*wanted, "BindParams"]
-    result = run_matrix(workspace, [str(tmp_path / "f.json")], base=base, tools=["tvm"], only=only)
+    result = run_matrix(
+        LocalExecutor(context), [str(tmp_path / "f.json")], base=base, tools=["tvm"], only=only
+    )
     assert outcomes(result) == {"default": "kept", **wanted}
     assert (result.verdict, result.breaches) == (Verdict.PASS, ())
     assert result.skipped == {"BindParams": "needs arguments"}
@@ -235,8 +240,8 @@ def test_a_relax_pass_that_changes_the_function_is_caught(workspace, monkeypatch
 
 @pytest.mark.full
 def test_every_declared_relax_pass_exists(workspace):
-    with TvmProcess(workspace.artifacts) as oracle:
-        assert RELAX_PASSES.keys() <= oracle.relax_passes().keys()
+    with open_context(workspace) as context:
+        assert RELAX_PASSES.keys() <= context.tvm.relax_passes().keys()
 
 
 def test_a_tensor_differs_by_its_integers_or_by_more_than_float_drift():

@@ -1,10 +1,10 @@
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 import numpy as np
 import pytest
 
-from farm.explore.networks import STYLES, generate_cases, stress_values
+from farm.explore.networks import STYLES, case_family, stress_values
 from farm.explore.recipes import (
     MAX_ELEMENTS,
     MAX_STEPS,
@@ -24,7 +24,8 @@ SETTINGS = ["-d a", "-d b", "-x c:d=1", "-x c:d=2"]
 
 
 def first_cases(seed, count):
-    return list(islice(generate_cases(seed, Request(model="random"), SETTINGS), count))
+    families = (case_family(seed, n, Request(model="random"), SETTINGS) for n in range(count))
+    return list(islice(chain.from_iterable(families), count))
 
 
 def test_networks_and_their_mutants_are_valid_and_reach_every_op_and_feature():

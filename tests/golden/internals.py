@@ -5,7 +5,7 @@ Each function takes and returns plain data, and must call the code that the prod
 """
 
 import json
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -16,20 +16,22 @@ from farm.calyx import discover_passes
 from farm.cli.main import farm
 from farm.design import Design, Memory, Stimulus
 from farm.errors import UnsupportedError
-from farm.execute import judge, read_outcome, weigh_cycles
-from farm.execute.build import Bundle
+from farm.execute import judge_run as judge
+from farm.execute import judge_simulation
+from farm.execute.build import CompilerBundle
 from farm.explore import Exploration, PassMatrix
-from farm.explore.networks import generate_cases
+from farm.explore.networks import case_family
 from farm.explore.settings import default_settings
 from farm.fpga import KINDS, design_identity
 from farm.fpga.bundles import Manifest
 from farm.jobs import Job
 from farm.models import load_model
 from farm.numerics import generate, source_roles
-from farm.plan import ConfigWords, Plan, Request, TaskResult, make_plan
+from farm.plan import ConfigWords, Request, TaskResult, make_plan
+from farm.plan import read_plan as read_stored_plan
 from farm.reference import Reference
 from farm.scheduler import run_columns
-from farm.scheduler.outcomes import AttemptResult
+from farm.scheduler.queues import AttemptResult
 from farm.store import JobProgress
 from farm.targets import Board
 from farm.targets.board.command import command_job
@@ -49,7 +51,7 @@ _RECORDS = {
     "area": AreaReport,
     "job": Job,
     "job progress": JobProgress,
-    "compiler bundle": Bundle,
+    "compiler bundle": CompilerBundle,
     "bitstream manifest": Manifest,
     "pass matrix": PassMatrix,
     "exploration": Exploration,
@@ -140,12 +142,23 @@ def read_record(kind, document):
 
 def _load_plan(document):
     artifacts = Workspace().artifacts
-    return artifacts.record(artifacts.put_bytes(json.dumps(document).encode()), Plan)
+    return read_stored_plan(artifacts, artifacts.put_bytes(json.dumps(document).encode()))
 
 
 def read_plan(document):
     """What the farm takes a stored plan to say, in the release's layout."""
-    return _plain(_load_plan(document))
+    plan = _load_plan(document)
+    tests = {name: at for b in plan.builds.values() for name, at in b.target.tests.items()}
+    return _plain(plan) | {
+        "reference": _plain(plan.reference),
+        "programs": _plain(plan.programs),
+        "tiles": _plain(plan.tiles),
+        "stress_tiles": {
+            n: _plain(work.tile) for n, work in plan.simulations.items() if work.stress
+        },
+        "tasks": [_plain(task) | {"kind": task.kind} for task in plan.tasks],
+        "cocotb_tests": tests,
+    }
 
 
 def run_identity(options):
@@ -157,15 +170,15 @@ def run_identity(options):
 def judge_run(plan, results):
     """The result and the signature of a run, from its stored plan and its tasks' results."""
     decoded = {task: _decode("task result", result) for task, result in results.items()}
-    result = judge(_load_plan(plan), decoded, Workspace())
+    result = judge(_load_plan(plan), decoded, Workspace().artifacts)
     return _plain(result), signature_of(result)
 
 
 def judge_rerun(plan, tile, result):
     """The verdict that diagnosis gives one tile, and whether it is about values, and cycles."""
-    seen = read_outcome(tile, _decode("task result", result))
-    if (cycles := _load_plan(plan).tiles[tile].expected_cycles) is not None:
-        seen = weigh_cycles(seen, cycles, exact=True)
+    seen = judge_simulation(
+        tile, _load_plan(plan).simulations[tile], _decode("task result", result)
+    )
     return seen.symptom.verdict.value, seen.symptom.is_about_values, seen.symptom.is_about_cycles
 
 
@@ -180,6 +193,9 @@ def explored_cases(seed, count):
     """The first cases of `farm explore`, each as its graph, arrays, options and Calyx flags."""
     catalog = discover_passes(resolve_compiler("0.7.1"), open_runtime("native"))
     flags = [setting.flags for setting in default_settings(catalog)]
-    for case in islice(generate_cases(seed, Request(model="random"), flags), count):
+    families = (
+        case_family(seed, family, Request(model="random"), flags) for family in range(count)
+    )
+    for case in islice(chain.from_iterable(families), count):
         model = case.model()
         yield _plain(model.graph), model.values, _plain(case.request), list(case.settings)

@@ -35,7 +35,7 @@ def pipeline(monkeypatch):
     pipeline = Pipeline()
     pipeline.seconds = {"a": 1}
     monkeypatch.setattr(sessions, "make_plan", pipeline.make_plan)
-    monkeypatch.setattr(sessions, "pack_compiler", lambda *arguments: None)
+    monkeypatch.setattr(sessions, "pack_compiler", lambda compiler, artifacts: compiler)
     monkeypatch.setattr(attempts, "run_task", pipeline.run_task)
     monkeypatch.setattr(dispatch, "_SECONDS_PER_FAULT", 0)
     monkeypatch.setattr(upkeep, "sweep_containers", lambda owner: 0)

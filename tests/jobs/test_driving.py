@@ -10,6 +10,7 @@ from farm.errors import InputError
 from farm.jobs import read_job, run_job
 from farm.jobs.claims import ClaimLostError, start_job, take_over
 from farm.jobs.driver import Driver
+from farm.jobs.steps import STEPS
 from farm.scheduler import session as sessions
 from farm.store import StepResult, select_runs
 from farm.store.job_runs import job_times
@@ -29,10 +30,12 @@ THREE = '[matrix]\nmodel = ["mlp", "lenet", "vgg16"]\n'
 
 
 @pytest.fixture
-def run(session, tmp_path):
+def run(session, tmp_path, monkeypatch):
     def run(text, steps=None, on_progress=None):
+        for name, step in (steps or {}).items():
+            monkeypatch.setitem(STEPS, name, (name, step))
         job = read_job(write_job(tmp_path, text))
-        return report_of(session.database, run_job(session, job, steps or {}, on_progress))
+        return report_of(session.database, run_job(session, job, on_progress))
 
     return run
 
@@ -82,11 +85,11 @@ def test_a_refused_cell_and_a_crash_are_stored_and_spare_the_rest(run, pipeline,
 
 
 def test_a_step_that_crashes_fails_the_job_and_spares_the_next(run, session):
-    def explore(given):
+    def explore(given, executor):
         message = f"{len(given.runs)} runs"
         return StepResult(name="explore", verdict=Verdict.PASS, message=message)
 
-    report = run(f"area = true\n{THREE}[explore]", {"area": lambda _: 1 / 0, "explore": explore})
+    report = run(f"area = true\n{THREE}[explore]", {"area": lambda *_: 1 / 0, "explore": explore})
     assert [(step.name, step.verdict) for step in report.steps] == [
         ("area", "infrastructure"),
         ("explore", "pass"),
@@ -177,6 +180,6 @@ def test_one_of_several_takes_over_and_the_old_driver_adds_nothing(session, tmp_
         rival.join()
     (new,) = filter(None, claims)
     with pytest.raises(ClaimLostError):
-        Driver(session, old, {}).drive()
+        Driver(session, old).drive()
     Driver(session, new, {}).drive()
     assert report_of(database, old.id).counts == {"pass": 3}

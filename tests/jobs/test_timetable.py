@@ -31,7 +31,7 @@ def fired(session):
 
 
 def test_a_first_start_fires_nothing_from_the_past(session, folder):
-    timetable = Timetable(session, folder, steps={})
+    timetable = Timetable(session, folder)
     tick(timetable, 3, 4, 25.9)
     assert fired(session) == []
     tick(timetable, 26, 26.1)
@@ -44,7 +44,7 @@ def test_a_first_start_fires_nothing_from_the_past(session, folder):
 
 @on_both_databases
 def test_several_servers_fire_a_time_once(session, folder, pipeline):
-    servers = [Timetable(session, folder, steps={}) for _ in range(4)]
+    servers = [Timetable(session, folder) for _ in range(4)]
     for hour in (1, 2, 26):
         threads = [threading.Thread(target=tick, args=[server, hour]) for server in servers]
         for thread in threads:
@@ -57,16 +57,16 @@ def test_several_servers_fire_a_time_once(session, folder, pipeline):
 
 
 def test_a_restart_repeats_nothing_and_makes_up_the_last_missed_time(session, folder):
-    tick(Timetable(session, folder, steps={}), 1, 2)
-    tick(Timetable(session, folder, steps={}), 2, 3)
+    tick(Timetable(session, folder), 1, 2)
+    tick(Timetable(session, folder), 2, 3)
     assert fired(session) == [2]
-    tick(Timetable(session, folder, steps={}), 80, 81)
+    tick(Timetable(session, folder), 80, 81)
     assert fired(session) == [2, 74]
 
 
 def test_a_job_waits_for_its_own_last_run(session, folder, pipeline):
     release = pipeline.block("mlp:a")
-    timetable = Timetable(session, folder, steps={})
+    timetable = Timetable(session, folder)
     for hour in (1, 2, 26):
         timetable.tick(MIDNIGHT + hour * HOUR)
     assert fired(session) == [2]
@@ -77,7 +77,7 @@ def test_a_job_waits_for_its_own_last_run(session, folder, pipeline):
 
 
 def test_an_edited_schedule_counts_from_the_edit(session, folder):
-    timetable = Timetable(session, folder, steps={})
+    timetable = Timetable(session, folder)
     tick(timetable, 1, 2)
     write_job(folder, NIGHTLY.replace("0 2", "0 5"))
     tick(timetable, 6, 26, 29)
@@ -86,7 +86,7 @@ def test_an_edited_schedule_counts_from_the_edit(session, folder):
 
 def test_a_broken_file_is_stored_once_and_stops_no_other_job(session, folder):
     path = write_job(folder, "priorty = 1", "typo")
-    tick(Timetable(session, folder, steps={}), 1, 2, 3)
+    tick(Timetable(session, folder), 1, 2, 3)
     broken, good = stored_job_runs(session.database)
     assert (good.job, good.verdict, broken.job, broken.verdict) == (
         *("job", "pass"),
@@ -99,10 +99,10 @@ def test_a_stopped_server_hands_its_job_run_to_the_next(home, tmp_path, pipeline
     text = 'cron = "* * * * * *"\nparallel = 1\n[matrix]\nmodel = ["mlp", "lenet", "vgg16"]'
     folder = write_job(tmp_path / "jobs", text).parent
     pipeline.block("lenet:a")
-    with Session(home) as session, Timetable(session, folder, steps={}):
+    with Session(home) as session, Timetable(session, folder):
         wait_until(lambda: "lenet:a" in pipeline.started)
     (folder / "job.toml").unlink()
-    with Session(home) as session, Timetable(session, folder, steps={}):
+    with Session(home) as session, Timetable(session, folder):
         wait_until(lambda: stored_job_runs(session.database)[0].state == "finished")
         (job_run,) = stored_job_runs(session.database)
     assert (job_run.verdict, job_run.counts) == ("pass", {"pass": 3})
@@ -116,14 +116,14 @@ def test_a_job_run_that_keeps_killing_its_server_is_given_up(session, folder):
     start_job(session.database, read_job(folder / "job.toml")).update(deaths=2)
     with session.database.write() as connection:
         connection.execute(job_runs.update().values(expires=0))
-    Timetable(session, folder, steps={}).tick(time.time())
+    Timetable(session, folder).tick(time.time())
     (job_run,) = stored_job_runs(session.database)
     assert (job_run.state, job_run.verdict) == ("finished", "infrastructure")
 
 
 def test_a_file_name_that_is_not_utf8_stops_no_other_job(session, folder):
     write_job(folder, NIGHTLY, "caf\udce9")
-    tick(Timetable(session, folder, steps={}), 1, 2)
+    tick(Timetable(session, folder), 1, 2)
     broken, good = stored_job_runs(session.database)
     assert (broken.job, broken.verdict, good.verdict) == ("caf?", "unsupported", "pass")
     assert broken.message.endswith("caf?.toml is not valid UTF-8; rename it")

@@ -7,11 +7,10 @@ import os
 
 import pytest
 
-from farm.execute import run_plan
-from farm.execute.executor import check
 from farm.graph import OPS
-from farm.lowering import TileLimits
-from farm.plan import Profile, Request, make_plan
+from farm.plan import Request, make_plan
+from farm.targets import Capacity
+from tests.checks import check, check_plan
 from tests.lowering.cases import RECIPES, Cases
 
 SEED = int(os.environ.get("FARM_TEST_SEED", "0"))
@@ -53,9 +52,9 @@ def test_products_of_any_shape_are_exact_on_lanes_that_do_not_divide_them(worksp
 
 def test_tiles_cover_a_layer_exactly_once(workspace):
     cases = Cases(SEED + 1).add("nn.conv2d", 4).add("matmul", 2).add("nn.max_pool2d", 2)
-    small = Profile("verilator", limits=TileLimits(steps=120, memory_bytes=600))
-    plan = make_plan(request(lanes=3), workspace, model=cases.model(), profile=small)
-    checked = run_plan(plan, workspace)
+    small = Capacity("verilator", tile_steps=120, tile_bytes=600)
+    plan = make_plan(request(lanes=3), workspace, model=cases.model(), capacity=small)
+    checked = check_plan(plan, workspace)
     assert_exact(checked)
     assert len(plan.tiles) > 3 * len(plan.layers)
     sizes = [values.size for values in checked.outputs().values()]

@@ -8,10 +8,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from farm.errors import FarmError
-from farm.execute.executor import check
 from farm.models import load_model
 from farm.models.onnx.tensors import read_tensor_file
 from farm.plan import Request
+from tests.checks import check
 from tests.models.helpers import evaluate
 from tests.support import outside_data, unavailable
 

@@ -7,7 +7,6 @@ import pytest
 from onnx.helper import make_node
 
 from farm.errors import InputError
-from farm.execute.executor import check
 from farm.graph import parse_dtype, rebuild
 from farm.models import load_model
 from farm.models.feeds import Feed
@@ -15,6 +14,7 @@ from farm.models.onnx.reader import read_onnx
 from farm.numerics import quantize
 from farm.plan import Request
 from farm.reference.onnx_runtime import run_onnx
+from tests.checks import check
 from tests.models.helpers import evaluate, noise, onnx_model, refusal, saved
 
 

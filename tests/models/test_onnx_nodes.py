@@ -10,7 +10,6 @@ import pytest
 from msgspec import structs
 
 from farm.errors import InputError
-from farm.execute.executor import check
 from farm.graph import Graph
 from farm.models import Model
 from farm.models.feeds import Feed
@@ -18,6 +17,7 @@ from farm.models.model import bind
 from farm.models.onnx.operators import OPERATORS
 from farm.models.onnx.reader import translate_onnx
 from farm.plan import Request
+from tests.checks import check
 from tests.models.helpers import evaluate
 
 

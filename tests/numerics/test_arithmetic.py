@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from farm.design import from_image, to_image
-from farm.execute.executor import check
 from farm.graph import GraphBuilder, parse_dtype
 from farm.models import Model
 from farm.numerics import to_raw
+from tests.checks import check
 from tests.execute.helpers import request
 
 

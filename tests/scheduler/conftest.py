@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from farm.artifacts import Workspace
-from farm.execute import run_task
-from farm.execute.executor import check
-from farm.plan import REFERENCE_TASK, BuildResult, Request, make_plan
+from farm.execute import open_context
+from farm.plan import BuildResult, Request, make_plan
+from tests.checks import check
 from tests.scheduler.processes import HeldCompiler, Lab
 
 
@@ -28,7 +28,8 @@ def _prepared_store(tmp_path_factory, undisturbed):
         if isinstance(built, BuildResult):
             binary = prepared.artifacts.put_file(undisturbed.workspace.artifacts.path(built.binary))
             prepared.artifacts.remember(built.key, binary, [binary])
-    run_task(make_plan(undisturbed.plan.request, prepared), REFERENCE_TASK, {}, prepared)
+    with open_context(prepared) as context:
+        context.tvm.reference(make_plan(undisturbed.plan.request, prepared).reference)
     return prepared.artifacts.root
 
 

@@ -4,7 +4,8 @@ import threading
 from collections import defaultdict
 
 from farm.calyx import Program
-from farm.plan import BuildResult, Plan, PlannedLayer, SimulationResult, Task, Tile
+from farm.plan import Build, BuildResult, Plan, PlannedLayer, Simulate, SimulationResult, Task, Tile
+from farm.targets import TargetSpec
 from farm.toolchain import Compiler, raise_if_cancelled
 
 BUILT = BuildResult(verilog="", binary="", key="", seconds=0, reused=False)
@@ -14,24 +15,31 @@ def simulated(cycles=10, status="done"):
     return SimulationResult(status=status, cycles=cycles, seconds=0, reused=False)
 
 
-def synthetic_plan(request, seconds, memory_bytes=0):
+def synthetic_plan(request, seconds, source, memory_bytes):
     """One build, and a layer of one tile for each entry of `seconds`."""
-    size = {"memory_bytes": memory_bytes}
-    tasks = [Task(id="build", kind="build", label="build", seconds=1, **size)]
-    tasks += [
-        Task(id=name, kind="simulate", label=name, needs=("build",), seconds=estimate, **size)
-        for name, estimate in seconds.items()
-    ]
+    compiler, target = Compiler("/bin/true", "/nowhere", "0", "0"), TargetSpec(name=request.target)
+    program = Program(source=source, memories=(), ports=True, file=request.model)
+    build, size = Build(program=program, compiler=compiler), {"memory_bytes": memory_bytes}
+    tasks = [Task(id="build", work=build, label="build", seconds=1, **size)]
+    for name, estimate in seconds.items():
+        tile = Tile(layer=name, program="build", bindings=(), cycle_limit=1, seconds=estimate)
+        work, pool = Simulate(build=build, tile=tile), target.traits.pool
+        tasks.append(
+            Task(
+                id=name,
+                work=work,
+                label=name,
+                needs=("build",),
+                seconds=estimate,
+                pool=pool,
+                **size,
+            )
+        )
     return Plan(
         request=request,
         model=request.model,
-        compiler=Compiler("/bin/true", "/nowhere", "0", "0"),
+        compiler=compiler,
         target=request.target,
-        programs={"build": Program(source="", memories=(), ports=True)},
-        tiles={
-            name: Tile(layer=name, program="build", bindings=(), cycle_limit=1, seconds=estimate)
-            for name, estimate in seconds.items()
-        },
         layers=tuple(PlannedLayer(name=name, baseline_key=name) for name in seconds),
         tasks=tuple(tasks),
     )
@@ -48,13 +56,14 @@ class Pipeline:
         """By `model:task`, what its next attempts do: return, raise, or wait for an event."""
 
     def make_plan(self, request, workspace, compiler):
-        plan = synthetic_plan(request, self.seconds, self.memory_bytes)
         source = workspace.artifacts.put_bytes(b"source")
-        plan.programs["build"] = Program(source=source, memories=(), ports=True)
-        return plan
+        return synthetic_plan(request, self.seconds, source, self.memory_bytes)
 
-    def run_task(self, plan, task_id, needs, workspace):
-        name = f"{plan.model}:{task_id}"
+    def run_task(self, work, needs, context):
+        build, task_id = (
+            (work, "build") if isinstance(work, Build) else (work.build, work.tile.layer)
+        )
+        name = f"{build.program.file}:{task_id}"
         assert needs == ({} if task_id == "build" else {"build": BUILT})
         self.started.append(name)
         action = self.script[name].pop(0) if self.script[name] else None

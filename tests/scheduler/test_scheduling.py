@@ -7,12 +7,10 @@ from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import InfrastructureError, InputError
 from farm.execute import WorkerLimits
 from farm.plan import Request
-from farm.scheduler import Session, attempts, dispatch, upkeep
+from farm.scheduler import BACKGROUND, JobCell, Session, attempts, dispatch, upkeep
 from farm.scheduler import session as sessions
 from farm.scheduler.coordinator import Coordinator
-from farm.scheduler.outcomes import Finished
-from farm.scheduler.queues import Attempt
-from farm.scheduler.session import BACKGROUND, JobCell
+from farm.scheduler.queues import Attempt, Finished
 from farm.scheduler.worker import Worker
 from farm.store import Now, get_run, select_tasks
 from farm.store.schema import job_runs, tasks
@@ -29,7 +27,7 @@ on_both_databases = pytest.mark.parametrize("home", ["sqlite", "postgresql"], in
 def pipeline(monkeypatch):
     pipeline = Pipeline()
     monkeypatch.setattr(sessions, "make_plan", pipeline.make_plan)
-    monkeypatch.setattr(sessions, "pack_compiler", lambda *arguments: None)
+    monkeypatch.setattr(sessions, "pack_compiler", lambda compiler, artifacts: compiler)
     monkeypatch.setattr(attempts, "run_task", pipeline.run_task)
     monkeypatch.setattr(dispatch, "_SECONDS_PER_FAULT", 0)
     monkeypatch.setattr(upkeep, "sweep_containers", lambda owner: 0)

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from farm.errors import BuildError
-from farm.execute.executor import check
+from farm.execute import open_context
 from farm.explore.known_faults import KNOWN_FAULTS, explain_run
 from farm.plan import Request
-from farm.reference import TvmProcess
 from farm.toolchain import run_calyx
 from farm.verdict import Verdict
+from tests.checks import check
 from tests.support import ROOT
 from tests.toolchain.helpers import script
 
@@ -45,8 +45,8 @@ def calyx(native, compiler, tmp_path):
 
 
 def known(failed, *settings):
-    with TvmProcess(failed.workspace.artifacts) as oracle:
-        return explain_run(failed, settings, oracle)
+    with open_context(failed.workspace) as context:
+        return explain_run(failed, settings, context)
 
 
 def source_of(name):

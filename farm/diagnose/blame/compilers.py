@@ -6,7 +6,8 @@ from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.stages import Stages
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.execute import Observation
+from farm.execute import Observation, compile_design
+from farm.plan import Build
 from farm.toolchain import Compiler
 from farm.verilog import changed_primitives, with_primitives
 
@@ -18,22 +19,23 @@ class CompilerSearch:
 
     def __init__(self, inquiry: Inquiry, pinned: Compiler) -> None:
         self._inquiry, self._pinned, self._name = inquiry, pinned, f"Calyx {pinned.version}"
-        self._remedy = Remedy(pinned, inquiry.case.plan.request.calyx_flags)
+        self._remedy = Remedy(pinned, inquiry.case.build.flags)
 
     def blame_primitives(self) -> bool:
-        inquiry = self._inquiry
+        inquiry, context = self._inquiry, self._inquiry.context
         try:
-            ours = inquiry.prober.compile(inquiry.case).verilog
-            trusted = inquiry.prober.compile(self._remedy.applied(inquiry.case)).verilog
+            ours = compile_design(inquiry.case.build, context).verilog
+            trusted = compile_design(self._remedy.applied(inquiry.case).build, context).verilog
         except BuildError:
             return False
 
         def cures(names: list[str]) -> bool:
-            return inquiry.attempt(
-                f"{', '.join(names)} from {self._name}",
-                inquiry.case,
-                lambda verilog: with_primitives(verilog, trusted, names),
-            ).passed
+            def swapped(build: Build) -> Build:
+                verilog = with_primitives(compile_design(build, context).verilog, trusted, names)
+                return structs.replace(build, verilog=context.artifacts.put_bytes(verilog.encode()))
+
+            change = f"{', '.join(names)} from {self._name}"
+            return inquiry.attempt(change, inquiry.case.with_builds(swapped)).passed
 
         if not (changed := changed_primitives(ours, trusted)) or not cures(changed):
             return False
@@ -117,11 +119,9 @@ class CompilerSearch:
         return failing if passing - failing == 1 else None
 
     def _hand_over(self, theirs: Stages, seam: int) -> Observation:
-        case = self._inquiry.case.requesting(
-            calyx_flags=theirs.stepper.flags_for(theirs.pipeline[seam:])
-        )
+        case = self._inquiry.case.with_flags(theirs.stepper.flags_for(theirs.pipeline[seam:]))
         if seam:
             case = case.with_source(
-                theirs.stepper.source_after(seam), self._inquiry.prober.artifacts
+                theirs.stepper.source_after(seam), self._inquiry.context.artifacts
             )
         return self._inquiry.attempt(f"{self._name} for the first {seam} passes", case)

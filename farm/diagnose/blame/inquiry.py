@@ -7,11 +7,9 @@ from typing import Any
 
 from farm.calyx import Calyx, discover_passes
 from farm.diagnose.blame.stages import Stages
-from farm.diagnose.cases import Case
-from farm.diagnose.running import Patch, Prober
+from farm.diagnose.cases import SCREENED_CYCLES, Case, observe
 from farm.errors import UnsupportedError
-from farm.execute import Observation
-from farm.targets import MOST_CYCLES
+from farm.execute import Context, Observation
 from farm.toolchain import Compiler, resolve_compiler
 from farm.verdict import Blame, Cause, Trial
 
@@ -31,14 +29,14 @@ class Remedy:
     flags: str
 
     def applied(self, case: Case) -> Case:
-        return case.compiled_by(self.compiler).requesting(calyx_flags=self.flags)
+        return case.compiled_by(self.compiler).with_flags(self.flags)
 
 
 class Inquiry:
     """Its time may run out at any moment, so each step concludes as soon as it knows something."""
 
-    def __init__(self, case: Case, prober: Prober) -> None:
-        self.case, self.prober = case, prober
+    def __init__(self, case: Case, context: Context) -> None:
+        self.case, self.context = case, context
         self.trials: list[Trial] = []
         self.conclude("unknown", "the time ran out before a cause was found")
 
@@ -55,8 +53,8 @@ class Inquiry:
             **fields,
         )
 
-    def attempt(self, change: str, case: Case, patch: Patch | None = None) -> Observation:
-        return self._note(change, self.prober.observe(case, patch))
+    def attempt(self, change: str, case: Case) -> Observation:
+        return self._note(change, observe(case, self.context))
 
     def cures(self, change: str, case: Case, doubtful: bool = False) -> bool:
         """Icarus may rule a change out, which saves a build. Only the run's target confirms one.
@@ -64,7 +62,7 @@ class Inquiry:
         A `doubtful` change may well break the design, so any failure in Icarus rules it out.
         """
         if self._glance_limit:
-            seen = self.prober.glance(case, self._glance_limit)
+            seen = observe(case.screened(self._glance_limit), self.context)
             if seen.symptom == self.case.failure.symptom or (doubtful and not seen.passed):
                 return self._note(f"{change}, in Icarus", seen).passed
         return self.attempt(change, case).passed
@@ -73,10 +71,10 @@ class Inquiry:
     def _glance_limit(self) -> int:
         """Zero unless the case is brief, and fails in Icarus just as it does on its target."""
         case, failure = self.case, self.case.failure
-        if case.program.ports or not failure.simulated or not 0 < failure.cycles <= MOST_CYCLES:
+        if case.program.ports or not failure.simulated or not 0 < failure.cycles <= SCREENED_CYCLES:
             return 0
         limit = _SLOWDOWN * failure.cycles + _SPARE_GLANCE_CYCLES
-        seen = self.prober.glance(case, limit) if failure.simulated.status == "done" else None
+        seen = failure.simulated.status == "done" and observe(case.screened(limit), self.context)
         alike = seen and (seen.symptom, seen.cycles) == (failure.symptom, failure.cycles)
         return limit if alike else 0
 
@@ -96,7 +94,7 @@ class Inquiry:
 
     def stages_of(self, case: Case) -> Stages | None:
         """None if nothing says which passes the case's compiler has."""
-        compiler, runtime = case.plan.compiler, self.prober.runtime(case)
+        compiler, runtime = case.build.compiler, self.context.runtime(case.build.target.runtime)
         try:
             catalog = discover_passes(compiler, runtime)
         except UnsupportedError:
@@ -104,7 +102,7 @@ class Inquiry:
             if compiler.version != (pinned := resolve_compiler()).version:
                 return None
             catalog = discover_passes(pinned, runtime)
-        return Stages(case, Calyx(compiler, catalog, runtime, self.prober.artifacts))
+        return Stages(case, Calyx(compiler, catalog, runtime, self.context.artifacts))
 
     @cached_property
     def stages(self) -> Stages | None:

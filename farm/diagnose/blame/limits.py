@@ -9,7 +9,7 @@ _LEAST_CYCLES = 1_000_000
 
 def blame_limit(inquiry: Inquiry) -> bool:
     """Returns whether the case passes if it is given longer."""
-    case, limit = inquiry.case, inquiry.case.plan.request.cycle_limit
+    case, limit = inquiry.case, inquiry.case.request.cycle_limit
     if limit is None or case.failure.symptom.verdict is not Verdict.HANG:
         return False
     patient = case.with_limits(

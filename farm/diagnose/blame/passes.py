@@ -9,7 +9,7 @@ from farm.diagnose.blame.stages import Stages
 from farm.diagnose.cases import Case
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.execute import in_parallel, read_outcome
+from farm.execute import compile_design, defect, in_parallel
 from farm.verdict import Failure, Verdict
 
 _CRASHES = ("panicked at", "died on signal")
@@ -21,7 +21,7 @@ class PassSearch:
 
     def __init__(self, inquiry: Inquiry, stages: Stages) -> None:
         self._inquiry, self._stages, self._catalog = inquiry, stages, stages.calyx.catalog
-        self._flags = Flags(parse_flags(inquiry.case.plan.request.calyx_flags), self._catalog)
+        self._flags = Flags(parse_flags(inquiry.case.build.flags), self._catalog)
         aliases = self._catalog.aliases
         for_ports = set(aliases.get("external", ())) - set(self._catalog.default)
         self._required = {*aliases["no-opt"], *for_ports}
@@ -84,7 +84,7 @@ class PassSearch:
             "flags",
             f"the run's own flags are to blame: {' and '.join(map(str, changes))}, "
             f"{inquiry.case.layer} passes",
-            Remedy(inquiry.case.plan.compiler, workaround),
+            Remedy(inquiry.case.build.compiler, workaround),
             passes=names,
             workaround=workaround,
             effects=tuple(map(stages.effect, stages.active(names))),
@@ -102,7 +102,7 @@ class PassSearch:
         return True
 
     def _changed(self, changes: Sequence[FlagChange]) -> Case:
-        return self._inquiry.case.requesting(calyx_flags=self._flags.changed(changes))
+        return self._inquiry.case.with_flags(self._flags.changed(changes))
 
     def _cures(self, changes: Sequence[FlagChange]) -> bool:
         doubtful = any(not change.dropped and change.name in self._required for change in changes)
@@ -121,9 +121,9 @@ class PassSearch:
             if name in self._required:
                 continue
             try:
-                inquiry.prober.compile(self._changed([*changes, FlagChange(name)]))
+                compile_design(self._changed([*changes, FlagChange(name)]).build, inquiry.context)
             except BuildError as error:
-                seen = read_outcome("", Failure(Verdict.BUILD_ERROR, str(error)))
+                seen = defect("", Failure(Verdict.BUILD_ERROR, str(error)))
                 if seen.symptom != inquiry.case.failure.symptom:
                     continue
             changes.append(FlagChange(name))
@@ -139,7 +139,9 @@ class PassSearch:
         def suspicion(name: str) -> tuple[bool, int]:
             return name not in self._catalog.default, places[name]
 
-        with closing(in_parallel(lambda name: self._cures([FlagChange(name)]), names)) as outcomes:
+        with closing(
+            in_parallel(lambda name: self._cures([FlagChange(name)]), names, self._inquiry.context)
+        ) as outcomes:
             for name, cured in zip(names, outcomes, strict=True):
                 if not cured:
                     continue
@@ -156,7 +158,7 @@ class PassSearch:
         first, *later = stages.active([name])
         for start in reversed(later):
             kept = [each for at, each in enumerate(stages.pipeline) if each != name or at < start]
-            case = inquiry.case.requesting(calyx_flags=stages.stepper.flags_for(kept))
+            case = inquiry.case.with_flags(stages.stepper.flags_for(kept))
             if inquiry.cures(f"no {name} from position {start + 1} on", case):
                 return start
         return first
@@ -173,7 +175,7 @@ class PassSearch:
         self._inquiry.conclude(
             "pass",
             f"{subject} to blame: with {' '.join(map(str, changes))}, {case.layer} passes",
-            Remedy(case.plan.compiler, workaround),
+            Remedy(case.build.compiler, workaround),
             passes=tuple(names),
             alternatives=tuple(alternatives),
             workaround=workaround,

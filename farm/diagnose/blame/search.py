@@ -10,8 +10,9 @@ from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.limits import blame_limit
 from farm.diagnose.blame.passes import PassSearch
 from farm.diagnose.blame.simulators import blame_rest
-from farm.diagnose.cases import Case
-from farm.diagnose.running import Prober
+from farm.diagnose.cases import Case, observe
+from farm.execute import Context
+from farm.targets import TargetSpec
 from farm.toolchain import Budget, resolve_compiler
 from farm.verdict import Blame
 
@@ -22,10 +23,10 @@ class BlameResult:
     remedy: Remedy | None
 
 
-def blame_case(case: Case, prober: Prober, seconds: float | None = None) -> BlameResult:
-    inquiry = Inquiry(case.off_the_board(), prober)
+def blame_case(case: Case, context: Context, seconds: float | None = None) -> BlameResult:
+    inquiry = Inquiry(case.rerunnable(), context)
     with Budget(seconds) as budget:
-        if _recurs(inquiry, case.plan.request.target):
+        if _recurs(inquiry, case.build.target):
             _search(inquiry)
     record = structs.replace(
         inquiry.record,
@@ -37,35 +38,37 @@ def blame_case(case: Case, prober: Prober, seconds: float | None = None) -> Blam
 
 
 def blame_again(
-    case: Case, prober: Prober, known: BlameResult | None, seconds: float
+    case: Case, context: Context, known: BlameResult | None, seconds: float
 ) -> Blame | None:
     """For a smaller form of a case. If the known remedy cures it too, no search is needed."""
-    if known and known.remedy and prober.observe(known.remedy.applied(case)).passed:
-        stages = Inquiry(case, prober).stages
+    if known and known.remedy and observe(known.remedy.applied(case), context).passed:
+        stages = Inquiry(case, context).stages
         effects = map(stages.effect, stages.active(known.record.passes)) if stages else ()
         return structs.replace(known.record, effects=tuple(effects))
-    record = blame_case(case, prober, seconds).record
+    record = blame_case(case, context, seconds).record
     return None if record.cause == "unknown" else record
 
 
-def _recurs(inquiry: Inquiry, target: str) -> bool:
+def _recurs(inquiry: Inquiry, target: TargetSpec) -> bool:
     seen = inquiry.attempt("unchanged", inquiry.case)
     if not seen.passed:
         inquiry.case = replace(inquiry.case, failure=seen)
-    elif target == inquiry.case.plan.request.target:
+    elif not target.traits.rerun_on:
         inquiry.conclude("unknown", "the failure did not recur; submit it again with --no-cache")
     else:
         inquiry.conclude(
             "simulators",
-            f"no pass is to blame, but {target} and Verilator disagree: the same Verilog passes "
-            "in simulation, so look at synthesis, timing and the board",
+            f"no pass is to blame, but {target.name} and Verilator disagree: the same Verilog "
+            "passes in simulation, so look at synthesis, timing and the board",
         )
     return not seen.passed
 
 
 def _search(inquiry: Inquiry) -> None:
     case, pinned = inquiry.case, resolve_compiler()
-    mixing = CompilerSearch(inquiry, pinned) if pinned.digest != case.plan.compiler.digest else None
+    mixing = (
+        CompilerSearch(inquiry, pinned) if pinned.digest != case.build.compiler.digest else None
+    )
     # Under the farm's own estimate, a limit is suspect. Over it, a pass may have cost the cycles.
     short = not case.is_users_design and case.tile.cycle_limit < case.tile.estimated_cycles
     if short and blame_limit(inquiry):

@@ -3,6 +3,7 @@
 from farm.diagnose.blame.inquiry import Inquiry
 from farm.diagnose.cases import Case
 from farm.execute import Observation
+from farm.targets import TARGETS
 from farm.toolchain import Budget
 from farm.verdict import Verdict
 
@@ -18,19 +19,19 @@ def blame_rest(inquiry: Inquiry, opening: str) -> None:
     if first.symptom.is_about_cycles:
         inquiry.conclude("design", f"{opening}: {suspects}")
         return
-    ours, other = "Verilator", "Icarus"
-    second = case.requesting(target="cocotb", simulator="icarus", cocotb_tests=())
-    if case.plan.request.target == "cocotb" and case.plan.request.simulator == "icarus":
-        ours, other = other, ours
-        second = second.requesting(target="verilator")
-    elif verdict is Verdict.HANG:
+    simulator = case.build.target.simulator_used
+    target = TARGETS[simulator].second_opinion
+    assert target
+    ours, other, second = simulator.title(), target.title(), case.on(target)
+    slow = not TARGETS[target].compiled
+    if slow and verdict is Verdict.HANG:
         second = second.limited_to(_ICARUS_HANG_CYCLES)
     inquiry.conclude("design", f"{opening}, and {other} would take too long to ask: {suspects}")
-    if other == "Icarus" and verdict is not Verdict.HANG and first.cycles > _ICARUS_CYCLES:
+    if slow and verdict is not Verdict.HANG and first.cycles > _ICARUS_CYCLES:
         return
-    with Budget(_ICARUS_SECONDS if other == "Icarus" else None):
+    with Budget(_ICARUS_SECONDS if slow else None):
         seen = inquiry.attempt(other, second)
-        if seen.passed and case.plan.request.cocotb_tests:
+        if seen.passed and case.request.cocotb_tests:
             inquiry.conclude("design", f"{opening}: only the run's own cocotb tests fail")
         elif _agree(first, seen):
             extent = f" for {seen.cycles:,} cycles" if verdict is Verdict.HANG else ""

@@ -19,7 +19,7 @@ _LONGEST_DIFFED = 20_000
 class Stages:
     def __init__(self, case: Case, calyx: Calyx) -> None:
         self.calyx = calyx
-        self.stepper = Stepper(calyx, case.program, case.plan.request.calyx_flags)
+        self.stepper = Stepper(calyx, case.program, case.build.flags)
         self.pipeline = self.stepper.pipeline
 
     @cached_property

@@ -6,11 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
-from farm.artifacts import Artifacts, Workspace
-from farm.diagnose.cases import Case
-from farm.diagnose.running import Prober
+from farm.artifacts import Artifacts
+from farm.diagnose.cases import Case, observe, simulations_to_rerun
 from farm.errors import InputError
-from farm.execute import Observation, write_test
+from farm.execute import Context, Observation, write_test
 from farm.models import Model, save_graph
 from farm.plan import Request, make_plan
 from farm.verdict import Verdict
@@ -20,15 +19,14 @@ MODEL = f"{STEM}.json"
 REPORT = "report.md"
 
 
-def store_test(case: Case, workspace: Workspace, model: Model | None) -> dict[str, str]:
+def store_test(case: Case, artifacts: Artifacts, model: Model | None) -> dict[str, str]:
     """The failing tile's files as artifacts, by name. A user's own imports keep their places."""
-    artifacts, program = workspace.artifacts, case.program
+    program = case.program
     tile = structs.replace(case.tile, expected_cycles=case.cycles)
-    plan = structs.replace(case.plan, tiles={STEM: tile})
     with artifacts.scratch() as folder:
         stem = folder / _stem(case)
         stem.parent.mkdir(parents=True, exist_ok=True)
-        write_test(plan, STEM, case.reference, workspace, stem)
+        write_test(structs.replace(case.simulation, tile=tile), case.reference, artifacts, stem)
         if model:
             save_graph(model, folder / MODEL)
         written = sorted(path for path in folder.rglob("*") if path.is_file())
@@ -38,7 +36,7 @@ def store_test(case: Case, workspace: Workspace, model: Model | None) -> dict[st
 
 def snapshot_request(case: Case) -> Request:
     """What submits the test, from the folder of its files."""
-    stem, was = _stem(case), case.plan.request
+    stem, was = _stem(case), case.request
     hangs = case.failure.symptom.verdict is Verdict.HANG
     return Request(
         model=f"{stem}.futil",
@@ -54,15 +52,23 @@ def snapshot_request(case: Case) -> Request:
     )
 
 
-def read_back(case: Case, files: Mapping[str, str], prober: Prober) -> Observation:
+def read_back(case: Case, files: Mapping[str, str], context: Context) -> Observation:
     """Runs the files as `farm submit` would."""
     request = snapshot_request(case)
-    with prober.artifacts.scratch() as folder:
-        copy_artifacts(files, prober.artifacts, folder)
+    with context.artifacts.scratch() as folder:
+        copy_artifacts(files, context.artifacts, folder)
         places = {key: str(folder / getattr(request, key)) for key in ("model", "input", "expect")}
-        plan = make_plan(structs.replace(request, **places), prober.workspace, case.plan.compiler)
+        plan = make_plan(structs.replace(request, **places), context.workspace, case.build.compiler)
     (tile,) = plan.tiles.values()
-    return prober.observe(replace(case, plan=plan, cycles=tile.expected_cycles, exact_cycles=True))
+    return observe(
+        replace(
+            case,
+            simulations=simulations_to_rerun(plan.simulations),
+            cycles=tile.expected_cycles,
+            exact_cycles=True,
+        ),
+        context,
+    )
 
 
 def copy_artifacts(files: Mapping[str, str], artifacts: Artifacts, folder: Path) -> None:

@@ -11,17 +11,17 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.diagnose.blame.inquiry import Remedy
-from farm.diagnose.cases import Case
+from farm.diagnose.cases import Case, observe, simulations_to_rerun
 from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction import graphs
-from farm.diagnose.running import Prober
 from farm.errors import InputError, ReferenceRunError
-from farm.execute import require_reference
+from farm.execute import Context
 from farm.graph import Graph, parse_dtype
 from farm.models import Model
 from farm.numerics import quantize, source_roles
-from farm.plan import DEFAULT_LANES, Request, make_plan
-from farm.reference import Reference, ReferenceSpec, TvmProcess, value_reader
+from farm.plan import Request, make_plan
+from farm.reference import Reference, ReferenceSpec, value_reader
+from farm.targets import DEFAULT_LANES
 
 _log = logging.getLogger(__name__)
 
@@ -41,25 +41,23 @@ class Specimen:
 class NetworkReducer:
     """`best` always holds the smallest specimen so far, since time may run out at any moment."""
 
-    def __init__(
-        self, case: Case, prober: Prober, oracle: TvmProcess, remedy: Remedy | None
-    ) -> None:
+    def __init__(self, case: Case, context: Context, remedy: Remedy | None) -> None:
         """Where cycles are what is wrong, `remedy` says how many each variant should take."""
-        assert case.plan.reference
-        self._case, self._prober, self._oracle, self._remedy = case, prober, oracle, remedy
-        self._spec = case.plan.reference
-        self._true_sizes = False
+        assert case.origin
+        self._case, self._context, self._remedy = case, context, remedy
+        self._origin, self._spec = case.origin, case.origin.spec
+        self._internal_memories = False
         self.trials = 0
-        request = structs.replace(case.plan.request, layer=None, input=None, weights=None)
+        request = structs.replace(case.request, layer=None, input=None, weights=None)
         self._cut = self._cutter(self._spec, case.reference)
         every = [node.origin for node in self._integer_graph(self._spec.graph).nodes]
         self.first = Specimen(self._cut(every if request.whole else self._layer_nodes()), request)
         self.best = self.first
 
-    def shrink(self, true_sizes: bool = False) -> None:
-        """Behind ports, most shapes share a build. With `true_sizes`, each needs its own."""
-        self._true_sizes = true_sizes
-        if self.failing_case(self.first, true_sizes) is None:
+    def shrink(self, internal_memories: bool = False) -> None:
+        """Behind ports, most shapes share a build. With `internal_memories`, each needs its own."""
+        self._internal_memories = internal_memories
+        if self.failing_case(self.first, internal_memories) is None:
             return
         self.best = self.first
         if self.best.request.whole and (nodes := self._layer_nodes()):
@@ -77,36 +75,42 @@ class NetworkReducer:
             self._accept(self.best.model, whole=False)
         self._shrink_data()
 
-    def case_for(self, specimen: Specimen, true_sizes: bool) -> Case:
+    def case_for(self, specimen: Specimen, internal_memories: bool) -> Case:
         """Raises InputError or ReferenceRunError for a variant that cannot be judged."""
-        compiler, workspace = self._case.plan.compiler, self._prober.workspace
-        plan = make_plan(specimen.request, workspace, compiler, specimen.model, true_sizes)
+        compiler, workspace = self._case.build.compiler, self._context.workspace
+        plan = make_plan(specimen.request, workspace, compiler, specimen.model, internal_memories)
         assert plan.reference
         return replace(
-            self._case, plan=plan, reference=self._reference(plan.reference), cycles=None
+            self._case,
+            simulations=simulations_to_rerun(
+                {n: w for n, w in plan.simulations.items() if not w.stress}
+            ),
+            request=plan.request,
+            reference=self._context.tvm.reference(plan.reference),
+            cycles=None,
         )
 
-    def failing_case(self, specimen: Specimen, true_sizes: bool) -> Case | None:
+    def failing_case(self, specimen: Specimen, internal_memories: bool) -> Case | None:
         """None unless the specimen fails as the original does."""
         self.trials += 1
         try:
-            case = self.case_for(specimen, true_sizes)
+            case = self.case_for(specimen, internal_memories)
         except (InputError, ReferenceRunError):
             return None
         symptom = self._case.failure.symptom
         if symptom.is_about_cycles:
             assert self._remedy
-            if not (sound := self._prober.observe(self._remedy.applied(case))).passed:
+            if not (sound := observe(self._remedy.applied(case), self._context)).passed:
                 return None
             case = replace(case, cycles=sound.cycles)
-        seen = self._prober.observe(case)
+        seen = observe(case, self._context)
         return replace(case, failure=seen) if seen.symptom == symptom else None
 
     def _accept(self, model: Model | None, **options: Any) -> bool:
         if model is None:
             return False
         specimen = Specimen(model, structs.replace(self.best.request, **options))
-        if self.failing_case(specimen, self._true_sizes) is None:
+        if self.failing_case(specimen, self._internal_memories) is None:
             return False
         if model.graph != self.best.model.graph:
             elements = sum(tensor.size for tensor in model.graph.tensors.values())
@@ -114,22 +118,18 @@ class NetworkReducer:
         self.best = specimen
         return True
 
-    def _reference(self, spec: ReferenceSpec) -> Reference:
-        return require_reference(self._oracle.reference(spec), self._prober.artifacts)
-
     def _integer_graph(self, graph: Graph) -> Graph:
         return quantize(graph, parse_dtype(self._spec.format)).graph
 
     def _layer_nodes(self) -> list[str]:
-        layer = next(layer for layer in self._case.plan.layers if layer.name == self._case.layer)
         parts = self._integer_graph(self._spec.graph).producers()
-        return [parts[name].origin for name in layer.tensors if name in parts]
+        return [parts[name].origin for name in self._origin.tensors if name in parts]
 
     def _cutter(self, spec: ReferenceSpec, reference: Reference) -> Callable[[list[str]], Model]:
         """Cuts nodes out of a model, and feeds them the very integers that `reference` holds."""
-        model = Model(self._case.plan.model, spec.graph)
+        model = Model(self._origin.model, spec.graph)
         known = {name for name, facts in reference.tensors.items() if facts.raw}
-        value = value_reader(spec, reference, self._prober.artifacts)
+        value = value_reader(spec, reference, self._context.artifacts)
         return lambda names: graphs.with_nodes(model, dict.fromkeys(names), known, value)
 
     def _shrink_lanes(self) -> None:
@@ -143,7 +143,7 @@ class NetworkReducer:
         model = self.best.model
         if len(model.graph.nodes) == 1:
             return
-        integers, put = self._integer_graph(model.graph), self._prober.artifacts.put_array
+        integers, put = self._integer_graph(model.graph), self._context.artifacts.put_array
         everything = structs.replace(
             self._spec,
             graph=model.graph,
@@ -152,7 +152,7 @@ class NetworkReducer:
             onnx=None,
             stressed={},
         )
-        cut = self._cutter(everything, self._reference(everything))
+        cut = self._cutter(everything, self._context.tvm.reference(everything))
 
         def suffices(names: list[str]) -> bool:
             part = cut(names)

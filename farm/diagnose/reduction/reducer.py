@@ -1,26 +1,22 @@
 """Reduction from end to end: shrink, write the test, read it back, and report."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from farm.artifacts import Workspace
 from farm.calyx import parse_source
 from farm.diagnose.blame.search import BlameResult, blame_again, blame_case
-from farm.diagnose.cases import Case, case_of
+from farm.diagnose.cases import Case, observe
 from farm.diagnose.reduction import files
 from farm.diagnose.reduction.designs import DesignReducer
 from farm.diagnose.reduction.networks import NetworkReducer
 from farm.diagnose.reduction.report import describe_size, write_report
 from farm.diagnose.reduction.variants import Variants
-from farm.diagnose.running import Prober
 from farm.errors import InputError
-from farm.execute import load_reference
+from farm.execute import Context
 from farm.models import Model
-from farm.plan import Request, make_plan
-from farm.reference import TvmProcess
-from farm.toolchain import Budget, Compiler
+from farm.plan import Request
+from farm.toolchain import Budget
 from farm.verdict import Reduction, Size, Verdict
 
 DEFAULT_SECONDS = 120
@@ -49,57 +45,33 @@ class _Shrunk:
     remark: str = ""
 
 
-def reduce_model(
-    request: Request,
-    model: Model,
-    workspace: Workspace,
-    *,
-    seconds: float = DEFAULT_SECONDS,
-    compiler: Compiler | None = None,
-    oracle: TvmProcess | None = None,
-) -> Reduced:
-    """For a failure that no stored run holds. Raises InputError if it does not fail."""
-    with ExitStack() as stack:
-        oracle = oracle or stack.enter_context(TvmProcess(workspace.artifacts))
-        checked = oracle.check(make_plan(request, workspace, compiler, model), workspace)
-        reference = load_reference(checked.results, workspace)
-        case = case_of(checked.plan, checked.results, checked.result, reference)
-        return reduce_case(case, Prober(workspace), seconds, oracle=oracle)
-
-
 def reduce_case(
     case: Case,
-    prober: Prober,
+    context: Context,
     seconds: float = DEFAULT_SECONDS,
     blamed: BlameResult | None = None,
-    oracle: TvmProcess | None = None,
 ) -> Reduced:
     """`blamed` is what is known of the case. Past `seconds`, only the test is still checked."""
-    clock, origin = Budget(seconds), case.plan.request.command()
-    case = case.off_the_board()
-    if (seen := prober.observe(case)).passed:
+    clock, origin = Budget(seconds), case.request.command()
+    case = case.rerunnable()
+    if (seen := observe(case, context)).passed:
         raise InputError(
             f"{case.layer} does not fail again in simulation, so there is nothing to reduce; "
             f"see `farm blame {case.run or 'RUN'}`"
         )
     case = replace(case, failure=seen)
     if blamed is None and (case.is_users_design or seen.symptom.is_about_cycles):
-        blamed = blame_case(case, prober, _SEARCH_SHARE * seconds)
+        blamed = blame_case(case, context, _SEARCH_SHARE * seconds)
     search = Budget(_SEARCH_SHARE * seconds - clock.elapsed)
-    with ExitStack() as stack:
-        if case.is_users_design:
-            shrunk = _shrink_design(case, prober, blamed, search)
-        else:
-            oracle = oracle or stack.enter_context(TvmProcess(prober.artifacts))
-            shrunk = _shrink_network(case, prober, blamed, search, oracle)
-
-    small, after = shrunk.case, _size(shrunk.case, prober, shrunk.model)
-    stored = files.store_test(small, prober.workspace, shrunk.model)
-    again = files.read_back(small, stored, prober)
+    shrink = _shrink_design if case.is_users_design else _shrink_network
+    shrunk = shrink(case, context, blamed, search)
+    small, after = shrunk.case, _size(shrunk.case, context, shrunk.model)
+    stored = files.store_test(small, context.artifacts, shrunk.model)
+    again = files.read_back(small, stored, context)
     confirmed = again.symptom.verdict is seen.symptom.verdict
     blame = blamed.record if blamed else None
     if confirmed and not shrunk.remark:
-        blame = blame_again(small, prober, blamed, seconds - clock.elapsed) or blame
+        blame = blame_again(small, context, blamed, seconds - clock.elapsed) or blame
 
     summary = shrunk.remark or f"reduced to {describe_size(after)}"
     if search.expired:
@@ -124,25 +96,25 @@ def reduce_case(
     )
     request = files.snapshot_request(small)
     if shrunk.model:
-        request = structs.replace(small.plan.request, model=files.MODEL)
+        request = structs.replace(small.request, model=files.MODEL)
         origin += f"\n{request.command()}  # the reduced network"
     report = write_report(record, small, blame, shrunk.expectation, origin)
-    stored[files.REPORT] = prober.artifacts.put_bytes(report.encode())
+    stored[files.REPORT] = context.artifacts.put_bytes(report.encode())
     return Reduced(structs.replace(record, files=stored), request, shrunk.model)
 
 
 def _shrink_design(
-    case: Case, prober: Prober, blamed: BlameResult | None, search: Budget
+    case: Case, context: Context, blamed: BlameResult | None, search: Budget
 ) -> _Shrunk:
     assert blamed
-    variants, remedy = Variants(case, prober, blamed.remedy), blamed.remedy
-    first, before = variants.proven, _size(case, prober, None)
+    variants, remedy = Variants(case, context, blamed.remedy), blamed.remedy
+    first, before = variants.proven, _size(case, context, None)
     own = "Its snapshot is the run's own."
     # Without a compiler that gets it right, nothing says what a changed program should do.
     if not remedy and case.failure.symptom.verdict is not Verdict.BUILD_ERROR:
         return _Shrunk(first, before, 0, own, remark=f"not reduced, since {blamed.record.summary}")
     with search:
-        DesignReducer(variants, prober.artifacts).shrink()
+        DesignReducer(variants, context.artifacts).shrink()
     variants.settle()
     if variants.proven is first:
         return _Shrunk(first, before, variants.trials, own, remark="left as it was")
@@ -154,29 +126,33 @@ def _shrink_design(
 
 
 def _shrink_network(
-    case: Case, prober: Prober, blamed: BlameResult | None, search: Budget, oracle: TvmProcess
+    case: Case, context: Context, blamed: BlameResult | None, search: Budget
 ) -> _Shrunk:
     if case.failure.symptom.is_about_cycles and not (blamed and blamed.remedy):
         raise InputError(
             f"no flag and no pinned compiler gives {case.layer} its cycles back, so a smaller case "
             "has nothing to be compared with; try `farm bisect`, or allow more --time"
         )
-    reducer = NetworkReducer(case, prober, oracle, blamed.remedy if blamed else None)
+    reducer = NetworkReducer(case, context, blamed.remedy if blamed else None)
     failing = None
     with search:
         reducer.shrink()
         if _elements(reducer.best.model) <= _MOST_ELEMENTS:
-            failing = reducer.failing_case(reducer.best, true_sizes=True)
+            failing = reducer.failing_case(reducer.best, internal_memories=True)
             if failing is None:
                 # Memories behind ports were part of the failure, and a test has none.
-                reducer.shrink(true_sizes=True)
+                reducer.shrink(internal_memories=True)
     best = reducer.best
     if (elements := _elements(best.model)) > _MOST_ELEMENTS:
         raise InputError(
             f"{case.layer} still has {elements:,} elements, too many for a test; allow more --time"
         )
-    small = failing or reducer.failing_case(best, true_sizes=True) or reducer.case_for(best, True)
-    before = _size(case, prober, reducer.first.model)
+    small = (
+        failing
+        or reducer.failing_case(best, internal_memories=True)
+        or reducer.case_for(best, True)
+    )
+    before = _size(case, context, reducer.first.model)
     return _Shrunk(small, before, reducer.trials, "Its snapshot is what TVM computes.", best.model)
 
 
@@ -185,8 +161,8 @@ def _elements(model: Model) -> int:
     return sum(graph.tensors[name].size for name in (*graph.sources, *graph.outputs))
 
 
-def _size(case: Case, prober: Prober, model: Model | None) -> Size:
-    text = prober.artifacts.text(case.program.source)
+def _size(case: Case, context: Context, model: Model | None) -> Size:
+    text = context.artifacts.text(case.program.source)
     # One statement to a line, however the author laid it out.
     lines = (source.write() if (source := parse_source(text)) else text).count("\n")
     if model is None:

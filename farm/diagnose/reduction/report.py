@@ -23,7 +23,7 @@ def write_report(
     reduction: Reduction, case: Case, blame: Blame | None, expectation: str, origin: str
 ) -> str:
     """`expectation` says where the snapshot comes from, and `origin` is the first command."""
-    compiler, request = case.plan.compiler, snapshot_request(case)
+    compiler, request = case.build.compiler, snapshot_request(case)
     culprits = " and ".join((*blame.passes, *blame.primitives)) if blame else ""
     title = f"{reduction.verdict} in {culprits}" if culprits else str(reduction.verdict)
     flags = f"{request.calyx_flags} " if request.calyx_flags else ""

@@ -11,14 +11,13 @@ from msgspec import structs
 from farm.artifacts import Artifacts
 from farm.design import Memory
 from farm.diagnose.blame.inquiry import Remedy
-from farm.diagnose.cases import Case
-from farm.diagnose.running import Prober
+from farm.diagnose.cases import SCREENED_CYCLES, Case, observe
 from farm.errors import BuildError
-from farm.execute import Observation, TileData, in_parallel
+from farm.execute import Context, Observation, TileData, compile_design, in_parallel
 from farm.graph import parse_dtype
 from farm.lowering import TensorSlice
-from farm.plan import Binding, Bits
-from farm.targets import MOST_CYCLES, UNKNOWN_BITS
+from farm.plan import Binding, Bits, Simulate
+from farm.targets import UNKNOWN_BITS
 from farm.verdict import Verdict
 
 _SLOWDOWN = 4
@@ -28,12 +27,12 @@ _SPARE_CYCLES = 1000
 class Variants:
     """Offered a variant, it says whether to go on from there."""
 
-    def __init__(self, case: Case, prober: Prober, remedy: Remedy | None) -> None:
-        self._prober, self._remedy = prober, remedy
-        self.proven = as_snapshot(case, prober.artifacts)
+    def __init__(self, case: Case, context: Context, remedy: Remedy | None) -> None:
+        self._context, self._remedy = context, remedy
+        self.proven = as_snapshot(case, context.artifacts)
         """The smallest variant that has failed on the run's own target."""
         # A snapshot promises nothing of a memory's use, so a misuse shows there as wrong values.
-        seen = prober.observe(self.proven).symptom
+        seen = observe(self.proven, context).symptom
         same = seen.verdict is case.failure.symptom.verdict
         self._symptom = seen if same else case.failure.symptom
         self.trials = 0
@@ -55,7 +54,7 @@ class Variants:
             self._screened.append(judged)
         elif not self._prove(case):
             return False
-        elif self._may_screen and self._remedy and self._cycles <= MOST_CYCLES:
+        elif self._may_screen and self._remedy and self._cycles <= SCREENED_CYCLES:
             limit = _SLOWDOWN * self._cycles + _SPARE_CYCLES
             self._screen_limit = limit if self._screen(case, limit) else None
         return True
@@ -78,26 +77,29 @@ class Variants:
         return good == len(screened)
 
     def _fails(self, judged: Case) -> bool:
-        return self._prober.observe(judged).symptom == self._symptom
+        return observe(judged, self._context).symptom == self._symptom
 
     def _prove(self, case: Case) -> bool:
-        judged = self._judged(case, self._prober.observe)
-        if judged is None or (seen := self._prober.observe(judged)).symptom != self._symptom:
+        judged = self._judged(case, partial(observe, context=self._context))
+        if judged is None or (seen := observe(judged, self._context)).symptom != self._symptom:
             return False
         self.proven = replace(judged, failure=seen)
         return True
 
     def _screen(self, case: Case, limit: int) -> Case | None:
         """The case with what it should give, if it fails in Icarus."""
-        glance = partial(self._prober.glance, cycle_limit=limit)
-        judged = self._judged(case, glance)
+
+        def screen(case: Case) -> Observation:
+            return observe(case.screened(limit), self._context)
+
+        judged = self._judged(case, screen)
         if judged is None or self._symptom.verdict is Verdict.BUILD_ERROR:
             return judged
-        seen = glance(judged)
+        seen = screen(judged)
         unknown = self._symptom.is_about_values and UNKNOWN_BITS in seen.message
         return judged if unknown or seen.symptom.kind == self._symptom.kind else None
 
-    def _judged(self, case: Case, observe: Callable[[Case], Observation]) -> Case | None:
+    def _judged(self, case: Case, run: Callable[[Case], Observation]) -> Case | None:
         """The case, expecting what it gives under the remedy. None if that is nothing sound."""
         if self._remedy is None:
             return case
@@ -107,11 +109,11 @@ class Variants:
             return None
         # A hang is left until the cure has shown how long to wait.
         hangs = self._symptom.verdict is Verdict.HANG
-        runs = list(in_parallel(observe, [cured] if hangs else [cured, case]))
+        runs = list(in_parallel(run, [cured] if hangs else [cured, case], self._context))
         sound = runs[0]
         if sound.simulated is None or sound.simulated.status != "done":
             return None
-        self._cycles = max(run.cycles for run in runs)
+        self._cycles = max(seen.cycles for seen in runs)
         loads = [binding.load for binding in case.tile.bindings if isinstance(binding.load, Bits)]
         pairs = zip(loads, sound.simulated.comparisons, strict=True)
         expected = [structs.replace(load, image=written.image) for load, written in pairs]
@@ -125,22 +127,22 @@ class Variants:
         """Most variants are ruled out by compiling them, which takes milliseconds."""
         refused = self._symptom.verdict is Verdict.BUILD_ERROR
         try:
-            sound = self._prober.compile(cured)
+            sound = compile_design(cured.build, self._context)
         except BuildError:
             return False
         try:
-            differs = self._prober.compile(case) != sound
+            differs = compile_design(case.build, self._context) != sound
         except BuildError:
             differs = refused
-        return differs and (not refused or self._prober.observe(case).symptom == self._symptom)
+        return differs and (not refused or observe(case, self._context).symptom == self._symptom)
 
 
 def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
     """With its data spelled out, a design needs no model."""
     program = case.program
-    bench = TileData(case.tile, program, case.reference, artifacts)
-    images, loads, expected = bench.stimulus().images, [], []
-    for memory, binding in bench.bindings:
+    data = TileData(case.simulation, case.reference, artifacts)
+    images, loads, expected = data.stimulus().images, [], []
+    for memory, binding in data.bindings:
         content, number = binding.load or binding.expect, (False, 0)
         if isinstance(content, TensorSlice):
             number = parse_dtype(content.dtype).signed, parse_dtype(content.dtype).fraction
@@ -148,7 +150,7 @@ def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
             number = content.signed, content.fraction
         image = artifacts.put_array(images[memory.name])
         loads.append(Bits(image=image, shape=memory.shape, signed=number[0], fraction=number[1]))
-        wanted = binding.expect and artifacts.put_array(bench.image(binding.expect))
+        wanted = binding.expect and artifacts.put_array(data.image(binding.expect))
         expected.append(structs.replace(loads[-1], image=wanted) if wanted else None)
     memories = tuple(structs.replace(memory, role="free") for memory in program.memories)
     return with_memories(case, memories, loads, expected)
@@ -157,13 +159,12 @@ def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
 def with_memories(
     case: Case, memories: tuple[Memory, ...], loads: Sequence[Bits], expected: Sequence[Bits | None]
 ) -> Case:
-    ((name, tile),) = case.plan.tiles.items()
+    """The case with other memories, which hold `loads` and should end as `expected`."""
+    ((name, work),) = case.simulations.items()
     bindings = tuple(
         Binding(words=prod(load.shape), load=load, expect=expect)
         for load, expect in zip(loads, expected, strict=True)
     )
-    program = structs.replace(case.plan.programs[tile.program], memories=memories)
-    tiles = {name: structs.replace(tile, bindings=bindings)}
-    return replace(
-        case, plan=structs.replace(case.plan, programs={tile.program: program}, tiles=tiles)
-    )
+    build = structs.replace(work.build, program=structs.replace(case.program, memories=memories))
+    tile = structs.replace(work.tile, bindings=bindings)
+    return replace(case, simulations={name: Simulate(build=build, tile=tile)})

@@ -32,7 +32,7 @@ class Timeouts(Struct, frozen=True, forbid_unknown_fields=True):
     job: _Seconds | None = None
 
 
-class Capacity(Struct, frozen=True, forbid_unknown_fields=True):
+class DeclaredCapacity(Struct, frozen=True, forbid_unknown_fields=True):
     memory_mib: _Mebibytes | None = None
     lanes: Annotated[int, Meta(ge=1, le=256)] | None = None
     uploads_mib: _Mebibytes = 2048
@@ -45,7 +45,7 @@ class BoardDeclaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     ssh_config: _Text | None = None
     tags: tuple[str, ...] = ()
-    capacity: Capacity = Capacity()
+    capacity: DeclaredCapacity = DeclaredCapacity()
     power: Words = ()
     bitstreams: tuple[_Text, ...] = ()
     command: Words = ()

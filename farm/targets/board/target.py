@@ -1,16 +1,21 @@
 """`--target board:NAME`."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Self
 
+from farm.artifacts import Workspace
 from farm.design import Design, Execution, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
 from farm.fpga import bundle_key, obtain_bundle
 from farm.hashing import hash_fields
+from farm.store import BoardHealthStore, open_database
 from farm.targets.board.command import VERILOG
 from farm.targets.board.config import Board
 from farm.targets.board.emulated import shared_machine
@@ -19,6 +24,7 @@ from farm.targets.board.jobs import Work
 from farm.targets.board.known_answer import known_answer_design, known_answer_stimulus
 from farm.targets.board.lab import Lab
 from farm.targets.board.selection import Selection
+from farm.targets.target import Capacity, Target, TargetSpec, TileSize
 from farm.toolchain import Runtime, installation_lock
 
 
@@ -28,8 +34,8 @@ class BoardExecution(Execution):
     work: Work = field(repr=False, compare=False)
 
 
-class BoardTarget:
-    """Starts nothing until it runs a design, and needs no closing."""
+class BoardTarget(Target):
+    """FPGA boards behind SSH. It starts nothing until it runs a design, and needs no closing."""
 
     repeatable = False
 
@@ -45,6 +51,27 @@ class BoardTarget:
         self._boards, self._shell = self._selection.boards, self._selection.shell
         self._libraries = [home / "bitstreams"]
         self._libraries += [b.local_path(path) for b in self._boards for path in b.bitstreams]
+
+    @classmethod
+    def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
+        home, declared = workspace.home, Selection(spec.argument, workspace.home).boards
+        health = _shared_health(home, os.environ.get("FARM_DATABASE")) if declared else None
+        return cls(spec.argument, home, runtime, health)
+
+    @classmethod
+    def capacity(cls, spec: TargetSpec, workspace: Workspace) -> Capacity:
+        return Selection(spec.argument, workspace.home).capacity
+
+    @classmethod
+    def check_size(
+        cls, spec: TargetSpec, workspace: Workspace, tiles: Sequence[TileSize], macs: int
+    ) -> None:
+        boards = Selection(spec.argument, workspace.home)
+        for tile in tiles:
+            try:
+                boards.check_memories(tile.memories, tile.words, tile.ports)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"{tile.layer}: {error}") from error
 
     def build_key(self, design: Design) -> str:
         if self._shell:
@@ -108,3 +135,9 @@ class BoardTarget:
                 f"there is no {board.kind} bitstream of the known-answer design; "
                 f"build it with `farm bitstream known-answer --kind {board.kind}`"
             ) from error
+
+
+@cache
+def _shared_health(home: Path, _address: str | None) -> HealthRecord:
+    """The boards' health in the database, on one pool of connections for all tasks."""
+    return BoardHealthStore(open_database(home))

@@ -1,22 +1,23 @@
 """The cocotb target."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 from msgspec import structs
 
+from farm.artifacts import Workspace
 from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError, InputError
 from farm.hashing import hash_fields
 from farm.targets.cocotb.bench import TOP, bench_sources, copy_shipped_tests
-from farm.targets.cocotb.limits import SLOWDOWN
-from farm.targets.cocotb.results import read_results
-from farm.targets.cocotb.simulators import Simulator, SimulatorName
+from farm.targets.cocotb.modules import read_results
+from farm.targets.cocotb.simulators import SLOWDOWN, Simulator, check_size
 from farm.targets.hexfiles import read_hex, write_hex
+from farm.targets.target import SimulatorName, Target, TargetSpec, TileSize
 from farm.toolchain import ProcessResult, Runtime
 from farm.verilog import tie_off_undriven
 
@@ -24,8 +25,8 @@ _CHECKS = "farm_checks"
 _Verdict = tuple[Literal["done", "hang", "fault"], int, str]
 
 
-class CocotbTarget:
-    kind = "cocotb"
+class CocotbTarget(Target):
+    """Simulation under cocotb, with the farm's own checks and the user's tests."""
 
     def __init__(
         self,
@@ -45,6 +46,17 @@ class CocotbTarget:
         self._simulator = Simulator(simulator, waves, bool(tests) and simulator == "verilator")
         self.repeatable = not tests
 
+    @classmethod
+    def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
+        tests = {name: workspace.artifacts.path(at).read_bytes() for name, at in spec.tests.items()}
+        return cls(runtime, spec.simulator, tests, spec.waves is not None, spec.needs_reset)
+
+    @classmethod
+    def check_size(
+        cls, spec: TargetSpec, workspace: Workspace, tiles: Sequence[TileSize], macs: int
+    ) -> None:
+        check_size(spec.simulator, sum(tile.cycles for tile in tiles), macs)
+
     def _sources(self, design: Design) -> dict[str, str]:
         if self._simulator.name == "verilator":
             design = structs.replace(design, verilog=tie_off_undriven(design.verilog))
@@ -52,7 +64,7 @@ class CocotbTarget:
 
     def build_key(self, design: Design) -> str:
         setup = self._simulator, self._needs_reset, self._runtime.identity
-        return hash_fields(self.kind, self._sources(design), design.memories, setup)
+        return hash_fields("cocotb", self._sources(design), design.memories, setup)
 
     def build(self, design: Design, folder: Path) -> Path:
         sources = self._sources(design)
@@ -77,9 +89,6 @@ class CocotbTarget:
         waves = folder / "waves.fst"
         recorded = waves if waves.exists() else None
         return Execution(status, cycles, outcome.seconds, images, fault, outcome.log, recorded)
-
-    def confirm_healthy(self, execution: Execution) -> None:
-        """A simulator has no equipment to blame."""
 
     def _judge(self, folder: Path, outcome: ProcessResult) -> _Verdict:
         if unsettled := re.search(r"%Error: .*did not converge.*", outcome.log):

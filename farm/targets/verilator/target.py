@@ -3,15 +3,17 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
+from farm.artifacts import Workspace
 from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
 from farm.targets.hexfiles import read_hex, write_hex
+from farm.targets.target import Target, TargetSpec
 from farm.targets.verilator.wrapper import TOP, write_wrapper
 from farm.toolchain import Command, ProcessResult, Runtime, VerilatorRecipe
 from farm.verilog import tie_off_undriven
@@ -38,18 +40,21 @@ def prepare_harness(runtime: Runtime) -> None:
         _recipe(False, brief).support(runtime)
 
 
-class VerilatorTarget:
-    kind = "verilator"
-    repeatable = True
+class VerilatorTarget(Target):
+    """Two-state simulation in Verilator, on a harness that is built for speed."""
 
     def __init__(self, runtime: Runtime, waves: bool = False) -> None:
         self._runtime = runtime
         self._waves = waves
 
+    @classmethod
+    def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
+        return cls(runtime, waves=spec.waves is not None)
+
     def build_key(self, design: Design) -> str:
         recipe = _recipe(self._waves, design.brief)
         return hash_fields(
-            self.kind, _sources(design), design.memories, recipe.identity(self._runtime)
+            "verilator", _sources(design), design.memories, recipe.identity(self._runtime)
         )
 
     def build(self, design: Design, folder: Path) -> Path:
@@ -87,9 +92,6 @@ class VerilatorTarget:
         images = _read_memories(design, stimulus, folder)
         waves = folder / "waves.fst" if self._waves else None
         return Execution(status, cycles, outcome.seconds, images, fault, outcome.log, waves)
-
-    def confirm_healthy(self, execution: Execution) -> None:
-        """A simulator has no equipment that could be to blame."""
 
 
 def _sources(design: Design) -> tuple[str, str]:

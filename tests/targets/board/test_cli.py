@@ -9,12 +9,12 @@ from msgspec import structs
 
 from farm.cli.board import board
 from farm.errors import InputError
-from farm.execute.executor import check
 from farm.fpga import KINDS, read_manifest
 from farm.fpga.bundles import write_bundle
 from farm.fpga.emulator import build_emulator
 from farm.plan import Request
 from farm.targets import known_answer_design
+from tests.checks import check
 from tests.support import ROOT, farm
 from tests.targets.board.bench import failure_of
 from tests.targets.exerciser import DESIGN, simple

@@ -5,7 +5,8 @@ import pytest
 from farm.artifacts import Workspace
 from farm.errors import InputError, UnsupportedError
 from farm.plan import Request, make_plan
-from farm.targets import BoardTarget, Selection, load_boards
+from farm.targets import BoardTarget, load_boards
+from farm.targets.board.selection import Selection
 from tests.support import ROOT
 from tests.targets.board.bench import failure_of
 

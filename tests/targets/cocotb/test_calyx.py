@@ -6,7 +6,8 @@ import pytest
 from msgspec import structs
 
 from farm.errors import BuildError
-from farm.targets import CocotbTarget, VerilatorTarget
+from farm.targets.cocotb.target import CocotbTarget
+from farm.targets.verilator.target import VerilatorTarget
 from tests.targets import lookup
 
 COLUMNS = [2, 0, 1, 2]

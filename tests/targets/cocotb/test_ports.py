@@ -3,7 +3,7 @@
 import pytest
 
 from farm.errors import InputError
-from farm.targets import CocotbTarget
+from farm.targets.cocotb.target import CocotbTarget
 from tests.targets.exerciser import DESIGN, Step, assert_exact, random_stimulus, simple, stimulus
 
 pytestmark = pytest.mark.xdist_group("cocotb-ports")

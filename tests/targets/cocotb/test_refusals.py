@@ -1,7 +1,8 @@
 import pytest
 
 from farm.errors import InputError, UnsupportedError
-from farm.targets import check_size, read_test_modules
+from farm.targets import read_test_modules
+from farm.targets.cocotb.simulators import check_size
 
 
 def test_a_model_that_is_too_big_is_told_how_long_it_would_take():

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from farm.execute.executor import check
 from farm.fpga import KINDS
 from farm.plan import Request
+from tests.checks import check
 
 
 def assert_agree(workspace, target, model, simulator="icarus", **options):

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from farm.fpga import KINDS, interpret, lay_out, registers
 from farm.fpga.wrapper import TOP, write_sources
-from farm.targets.cocotb.results import read_results
+from farm.targets.cocotb.modules import read_results
 from farm.targets.cocotb.simulators import Simulator
 from tests.targets import lookup
 from tests.targets.exerciser import DESIGN, assert_exact, random_stimulus

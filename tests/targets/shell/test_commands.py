@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from farm.artifacts import Workspace
-from farm.execute import run_task
+from farm.execute import open_context, run_task
 from farm.fpga import read_manifest
 from farm.fpga.yosys import area_of
 from farm.plan import Request, make_plan
@@ -38,7 +38,8 @@ def test_bitstream_builds_once_what_a_run_on_the_board_needs(stand_in, tmp_path)
     request = Request(model="lenet", layer="fc3", runtime="native", target="board:z2")
     workspace = Workspace(home)
     plan = make_plan(request, workspace)
-    built = run_task(plan, next(iter(plan.programs)), {}, workspace)
+    with open_context(workspace) as context:
+        built = run_task(next(iter(plan.builds.values())), {}, context)
     assert read_manifest(workspace.artifacts.path(built.binary)).identity == entries[1]["identity"]
 
 

@@ -6,10 +6,11 @@ from farm.artifacts import Artifacts
 from farm.calyx import compile_program
 from farm.design import Memory, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
-from farm.execute import compile_kernels
+from farm.execute import compile_design, kernels_of, open_context
 from farm.fpga import KINDS, check_fit, design_identity, interpret, lay_out, registers
 from farm.fpga.caches import BLOCK_RAM_BYTES, plan_caches
-from farm.plan import Request, make_plan, profile_of_kind
+from farm.plan import Request, make_plan
+from farm.targets import board_capacity
 from tests.targets import lookup
 from tests.targets.exerciser import DESIGN, simple
 
@@ -18,19 +19,24 @@ Z2 = KINDS["pynq-z2"]
 
 def plan_for(kind, workspace, model, **options):
     request = Request(model=model, runtime="native", **options)
-    return make_plan(request, workspace, profile=profile_of_kind(kind))
+    return make_plan(request, workspace, capacity=board_capacity(kind))
+
+
+def designs(plan, workspace):
+    with open_context(workspace) as context:
+        return [compile_design(build, context) for build, _ in kernels_of(plan)]
 
 
 @pytest.mark.parametrize("name", ["pynq-z2", "kv260"])
 def test_vgg16_fits_a_board_with_at_most_four_bitstreams(workspace, name):
     kind = KINDS[name]
     plan = plan_for(kind, workspace, "vgg16")
-    kernels = dict(zip(plan.programs, compile_kernels(plan, workspace.artifacts), strict=True))
+    kernels = dict(zip(plan.programs, designs(plan, workspace), strict=True))
     assert len(kernels) <= 3, "the known-answer design is the fourth"
     for kernel in kernels.values():
-        check_fit(kernel.design, kind)
+        check_fit(kernel, kind)
     for tile in plan.tiles.values():
-        design = kernels[tile.program].design
+        design = kernels[tile.program]
         images = {
             memory.name: np.zeros((binding.words, memory.chunks), np.uint32)
             for memory, binding in zip(design.memories, tile.bindings, strict=True)
@@ -41,7 +47,7 @@ def test_vgg16_fits_a_board_with_at_most_four_bitstreams(workspace, name):
 def test_too_many_lanes_are_refused_before_synthesis(workspace):
     with pytest.raises(UnsupportedError) as refusal:  # noqa: PT012 (either step may refuse)
         plan = plan_for(Z2, workspace, "lenet", layer="fc1", lanes=64)
-        check_fit(compile_kernels(plan, workspace.artifacts)[0].design, Z2)
+        check_fit(designs(plan, workspace)[0], Z2)
     assert str(refusal.value) == (
         "the design needs about 256 DSP slices, and a pynq-z2 has 220; "
         "use fewer --lanes, a narrower --format, or no --whole"

@@ -5,8 +5,8 @@ import pytest
 
 from farm.calyx import Program, compile_program
 from farm.design import Memory, Stimulus, poison, to_image
-from farm.execute import build_design
-from farm.targets import VerilatorTarget
+from farm.execute.build import build_design
+from farm.targets.verilator.target import VerilatorTarget
 
 # orders = [where to read `given`, whether to write it too, where to write `made`]
 SOURCE = """

@@ -1,7 +1,9 @@
-"""`farm passes`."""
+"""`farm passes` and `farm explore`."""
 
+import secrets
 import sys
 from contextlib import closing
+from pathlib import Path
 from typing import Literal
 
 import click
@@ -12,23 +14,25 @@ from rich.text import Text
 
 from farm.artifacts import Workspace
 from farm.cli.console import interruptible, print_json
-from farm.cli.diagnosing import calyx_option
-from farm.cli.options import runtime_option
+from farm.cli.options import calyx_option, queue_option, runtime_option
 from farm.cli.parameters import json_option
-from farm.execute import parse_duration
+from farm.execute import open_context, parse_duration
 from farm.explore import (
     DEFAULT,
     LANES,
     SCHEDULES,
     TOOLS,
+    Exploration,
     PassCell,
     PassMatrix,
-    changes_in_run,
+    changing_passes,
+    run_exploration,
     run_matrix,
 )
 from farm.plan import Request
 from farm.report import plain, verdict_text
-from farm.store import open_database
+from farm.scheduler import open_executor, whole_plan
+from farm.store import find_run, open_database
 
 _DEFAULT_MODEL = "lenet"
 # Wide enough that a log or a pipe gets whole names.
@@ -48,6 +52,7 @@ _UNLIMITED = 10_000
 @calyx_option
 @runtime_option
 @click.option("--run", metavar="RUN", help="Only list the passes that changed this run's programs.")
+@queue_option
 @json_option
 def passes(
     models: tuple[str, ...],
@@ -60,6 +65,7 @@ def passes(
     calyx: str | None,
     runtime: Literal["auto", "docker", "native"],
     run: str | None,
+    queue: bool,
     as_json: bool,
 ) -> None:
     """Run each MODEL (lenet by default) with Calyx's and TVM's passes changed one by one.
@@ -76,9 +82,9 @@ def passes(
         _print_changes(workspace, run, as_json, console)
         return
     seconds = None if duration is None else parse_duration(duration, "--time")
-    with interruptible():
+    with interruptible(), open_executor(workspace, "pass matrix", queued=queue) as executor:
         matrix = run_matrix(
-            workspace,
+            executor,
             models or [_DEFAULT_MODEL],
             seconds,
             base=Request(model="", lanes=lanes, whole=whole, calyx=calyx, runtime=runtime),
@@ -94,8 +100,10 @@ def passes(
 
 
 def _print_changes(workspace: Workspace, run: str, as_json: bool, console: Console) -> None:
-    with closing(open_database(workspace.home)) as database:
-        changes = changes_in_run(database, workspace, run)
+    with closing(open_database(workspace.home)) as database, database.read() as connection:
+        stored = find_run(connection, run)
+    with open_context(workspace) as context:
+        changes = changing_passes(stored.id, whole_plan(workspace.artifacts, stored), context)
     if as_json:
         print_json(changes)
         return
@@ -113,7 +121,7 @@ def _print_matrix(matrix: PassMatrix, console: Console) -> None:
         if cells := [cell for cell in matrix.cells if cell.tool == tool]:
             console.print(_table(tool, cells))
     for cell in matrix.cells:
-        if cell.outcome in ("failed", "unsupported"):
+        if cell.verdict or cell.outcome == "unsupported":
             known = f" (known: {cell.known})" if cell.known else ""
             console.print(plain(f"{cell.program}, {cell.setting}: {cell.message}{known}"))
             if cell.command and not cell.known:
@@ -150,3 +158,66 @@ def _text(cell: PassCell) -> Text:
         change = cell.cycles - cell.default_cycles
         return Text(f"kept, {change:+,} cycles ({change / cell.default_cycles:+.1%})", "yellow")
     return Text(cell.outcome.replace("-", " "), "green" if cell.covers else "dim")
+
+
+_DEFAULT_TIME = "10m"
+
+
+@click.command()
+@click.option("--time", "duration", metavar="TIME", help=f"Such as 90s or 2h [{_DEFAULT_TIME}].")
+@click.option("--cases", type=click.IntRange(1, 1 << 60), help="Stop after this many cases.")
+@click.option("--seed", type=click.IntRange(0), help="Decides every case [random].")
+@calyx_option
+@runtime_option
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="The folder for failing cases [FARM_HOME/explore/seed-N].",
+)
+@queue_option
+@json_option
+def explore(
+    duration: str | None,
+    cases: int | None,
+    seed: int | None,
+    calyx: str | None,
+    runtime: Literal["auto", "docker", "native"],
+    out: Path | None,
+    queue: bool,
+    as_json: bool,
+) -> None:
+    """Hunt for failures with random networks, schedules, formats, data and pass settings.
+
+    Failures are grouped, and one of each kind is reduced. Known upstream faults are listed, but
+    do not change the exit status.
+    """
+    if duration is None and cases is None:
+        duration = _DEFAULT_TIME
+    seconds = None if duration is None else parse_duration(duration, "--time")
+    seed = secrets.randbelow(1 << 31) if seed is None else seed
+    base = Request(model="random", calyx=calyx, runtime=runtime)
+    with interruptible(), open_executor(Workspace(), "exploration", queued=queue) as executor:
+        found = run_exploration(
+            executor, seed, seconds, base=base, cases=cases, folder=out, until_interrupted=True
+        )
+    if as_json:
+        print_json(found)
+    else:
+        _print_findings(found, Console(soft_wrap=True))
+    sys.exit(found.verdict.exit_code)
+
+
+def _print_findings(found: Exploration, console: Console) -> None:
+    for finding in found.findings:
+        label = f"known ({finding.known})" if finding.known else "new"
+        lines = [f"{label}, {len(finding.cases)}x: {finding.signature}", finding.message]
+        if finding.passes:
+            lines.append(f"to blame: {', '.join(finding.passes)}")
+        lines.append(f"{'reduced' if finding.reduced else 'not reduced'}: {finding.command}")
+        console.print(plain("\n  ".join(lines)))
+    for fault in found.faults:
+        console.print(plain(f"not run: {fault}"))
+    for kind, names in (("ops", found.uncovered_ops), ("features", found.uncovered_features)):
+        if names:
+            console.print(plain(f"{kind} not reached: {', '.join(names)}"))
+    console.print(Text.assemble(verdict_text(found.verdict), f": {found.summary}"))

@@ -1,0 +1,59 @@
+"""The results of tasks. They are stored as JSON, so their tags and fields must stay."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from farm.verdict import Difference, DifferenceMap, Failure
+
+
+class ReferenceResult(Struct, frozen=True, kw_only=True, tag="referenced"):
+    reference: str
+    """The artifact that holds a `Reference`."""
+    seconds: float
+    reused: bool
+
+
+class BuildResult(Struct, frozen=True, kw_only=True, tag="built"):
+    verilog: str
+    binary: str
+    """Both are artifacts."""
+    key: str = ""
+    """A hash of the hardware and of the tools that built it."""
+    seconds: float
+    reused: bool
+    versions: dict[str, str] = {}
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """How one memory compares with what it should hold."""
+
+    memory: str
+    image: str
+    """The artifact that holds the memory's last contents."""
+    elements: int
+    mismatches: int
+    difference: Difference | None = None
+    difference_map: DifferenceMap | None = None
+
+
+class SimulationResult(Struct, frozen=True, kw_only=True, tag="simulated"):
+    status: Literal["done", "hang", "fault"]
+    cycles: int
+    seconds: float
+    reused: bool
+    comparisons: tuple[Comparison, ...] = ()
+    fault: str = ""
+    log: str | None = None
+    waves: str | None = None
+
+
+class RecordResult(Struct, frozen=True, tag="record"):
+    """The result of a search or a synthesis, whose type only its own package knows."""
+
+    record: str
+    """An artifact."""
+    reused: bool = False
+
+
+TaskResult = Failure | ReferenceResult | BuildResult | SimulationResult | RecordResult
