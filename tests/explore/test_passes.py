@@ -7,7 +7,7 @@ from farm.calyx import discover_passes
 from farm.calyx.passes import parse_pass_help
 from farm.calyx.traces import detect_calyx_features
 from farm.declarations import CALYX_PASSES, RELAX_PASSES, PassDeclaration
-from farm.errors import InputError, UnsupportedError
+from farm.errors import InfrastructureError, InputError, UnsupportedError
 from farm.execute import open_context
 from farm.execute.executor import LocalExecutor
 from farm.explore import columns as calyx_column
@@ -185,7 +185,7 @@ def test_a_pass_that_cannot_be_tried_is_refused(matrix, name, message):
         matrix(ADD_ONE, name)
 
 
-def test_an_unused_library_component_does_not_count_as_changed(workspace, dense):
+def test_an_unused_library_component_does_not_count_as_changed(workspace, context, dense):
     plans = {
         schedule: make_plan(Request(model=dense, runtime="native", schedule=schedule), workspace)
         for schedule in ("pipelined", "sequential")
@@ -278,3 +278,20 @@ def test_the_command_prints_a_table_and_the_changes_of_a_run(workspace, tmp_path
     changes = json.loads(farm("passes", "--run", run["run"], "--json", home=workspace.home).stdout)
     assert (changes["run"], changes["programs"]) == (run["run"], 1)
     assert (changes["passes"]["static-promotion"], changes["passes"]["inline"]) == (1, 0)
+
+
+def test_a_fault_of_the_lab_costs_one_cell_and_is_no_pass(matrix, monkeypatch):
+    run_plan = calyx_column.run_plan
+
+    def failing(plan, context):
+        if plan.request.calyx_flags == "-d static-promotion":
+            raise InfrastructureError("Docker went away")
+        return run_plan(plan, context)
+
+    monkeypatch.setattr(calyx_column, "run_plan", failing)
+    result = matrix(ADD_ONE, "static-promotion", "static-inference")
+    cells = {cell.setting: cell for cell in result.cells}
+    lost = cells["-d static-promotion"]
+    assert (lost.outcome, lost.message) == ("not-run", "Docker went away (tried 3 times)")
+    assert cells["-d static-inference"].covers
+    assert result.verdict is lost.verdict is Verdict.INFRASTRUCTURE
