@@ -12,7 +12,7 @@ from farm.design import Execution, Image, Memory, Stimulus, from_image, poison, 
 from farm.execute.build import binary_key, build_design
 from farm.execute.observations import map_differences
 from farm.execute.runner import Context, Needs, load_reference
-from farm.graph import parse_dtype
+from farm.graph import DType, parse_dtype
 from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
 from farm.numerics import relative_error
@@ -133,7 +133,7 @@ class TileData:
             signed, scale = dtype.signed, dtype.step
         else:
             tensor, start, whole = memory.name, (0,) * len(expect.shape), expect.shape
-            signed, scale = expect.signed, 2.0**-expect.fraction
+            signed, scale = expect.signed, DType("fixed", memory.width, expect.fraction).step
         first = int(np.argmax(wrong))
         if binding.tolerance:
             ours, theirs = (from_image(i, memory.width, signed) for i in (actual, expected))

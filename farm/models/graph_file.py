@@ -32,7 +32,7 @@ def values_path(path: Path) -> Path:
     return path.with_suffix(".values.npz")
 
 
-def read_graph(path: Path, feed: Feed) -> Model:
+def read_graph(path: Path, feed: Feed | None = None) -> Model:
     """Reads Graph JSON, whose shapes are all fixed, so that `feed` changes nothing."""
     text = read_text(path, MAX_GRAPH_BYTES)
     with located(path):
