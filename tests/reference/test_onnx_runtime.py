@@ -7,10 +7,10 @@ from onnx.helper import make_node
 from onnx.reference import ReferenceEvaluator
 
 from farm.errors import ReferenceRunError
-from farm.execute.executor import check
 from farm.models import load_model
 from farm.plan import Request
 from farm.reference.onnx_runtime import run_onnx
+from tests.checks import check
 from tests.models.helpers import evaluate, onnx_model, refusal, saved
 
 ROW = np.float32([[[1, 2, 3, 4]]])
