@@ -70,6 +70,8 @@ class Design(Struct, frozen=True):
     serves as `seq_mem_d1` would. If not, the design holds them, and loads them from `+DATA`."""
     brief: bool = False
     """A hint that it runs for so few cycles that a quick build beats a fast simulator."""
+    data: dict[str, str] = {}
+    """Files that the Verilog opens in its folder: artifacts, by names that hold their hash."""
 
     @property
     def key(self) -> str:

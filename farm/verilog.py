@@ -1,7 +1,7 @@
 """The one reader of Verilog: a design's modules and ports, and the edits that the farm makes."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -12,6 +12,17 @@ from farm.errors import UnsupportedError
 _MODULE = re.compile(r"^\s*module\s+(\w+)(.*?)\bendmodule\b", re.MULTILINE | re.DOTALL)
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INPUT = re.compile(r"^\s*input\b[^,;/\n]*?(\w+)\s*[,;]?\s*(?://.*)?$", re.MULTILINE)
+_STRING = r'"(?P<name>(?:[^"\\\n]|\\.)*)"'
+_OPENING = r"\$(?:readmem[hb]|fopen)\s*\(\s*"
+_FILE_NAME = re.compile(
+    rf"{_COMMENT}|(?P<before>`include\s*|{_OPENING}|\{{\s*)?{_STRING}(?P<after>\s*\}})?", re.DOTALL
+)
+# Everything that reads from outside, but for the farm's own files and Calyx's for the memories.
+_OUTSIDE = (
+    r'\$(?:readmem[hb]|fopen)\b(?!\s*\(\s*(?:"farm-\w+"|\{DATA, "/\w+\.dat"\}))'
+    r'|`include|\$system\b|"DPI|\$c(?:\d*|pure)\s*\(|`systemc_|\$f(?:getc|gets|scanf|read)\s*\(\s*\d'
+)
+_OUTSIDE_IN_CODE = re.compile(rf"{_COMMENT}|(?P<read>{_OUTSIDE})|{_STRING}", re.DOTALL)
 
 # These read what Calyx writes, in its layout.
 _GENERATED = "// COMPONENT START"
@@ -106,6 +117,35 @@ def memory_ports(design: Design) -> list[MemoryPorts]:
             )
         found.append(MemoryPorts(memory, f"memory{number}_", tuple(widths[i] for i in indices)))
     return found
+
+
+def with_files_resolved(
+    verilog: str, header: Callable[[str], str | None], data_file: Callable[[str], str | None]
+) -> str:
+    """Pastes in each include, and renames each other file that a string names.
+
+    `header` gives a file's text and `data_file` its new name, or None if there is no such file. A
+    name may reach its use through a macro or a parameter, so any string like a path is tried.
+    """
+
+    def resolve(found: re.Match[str]) -> str:
+        before, name, after = (found[part] or "" for part in ("before", "name", "after"))
+        if not name or before.startswith("{") or (after and not before):
+            return found[0]
+        line = verilog[verilog.rfind("\n", 0, found.start()) + 1 : found.start()]
+        if before.startswith("`include") and "`define" not in line:
+            return found[0] if (text := header(name)) is None else f"{text}\n{after}"
+        renamed = data_file(name) if before or "." in name or "/" in name else None
+        return f'{before}"{renamed or name}"{after}'
+
+    return _FILE_NAME.sub(resolve, verilog)
+
+
+def reads_unknown(verilog: str) -> bool:
+    """Whether a build or a run may depend on more than the Verilog and its design's `data`."""
+    return bool(re.search(_OUTSIDE, verilog)) and any(
+        found["read"] for found in _OUTSIDE_IN_CODE.finditer(verilog)
+    )
 
 
 def in_fixed_order(verilog: str) -> str:

@@ -2,6 +2,7 @@ from . import fud as fud
 from .compilation import check_flags as check_flags
 from .compilation import compile_program as compile_program
 from .compilation import parse_flags as parse_flags
+from .compilation import write_files as write_files
 from .compilation import write_sources as write_sources
 from .passes import FlagChange as FlagChange
 from .passes import Flags as Flags
@@ -10,6 +11,7 @@ from .passes import PassOption as PassOption
 from .passes import discover_passes as discover_passes
 from .program import Program as Program
 from .program import read_futil as read_futil
+from .program import with_library as with_library
 from .source import Source as Source
 from .source import Statement as Statement
 from .source import parse_source as parse_source

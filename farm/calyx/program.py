@@ -1,138 +1,213 @@
-"""Reads what the farm must know of a user's Calyx program: its memories and its own imports.
+"""A Calyx program as the farm stores it, and how a user's files become one.
 
-Calyx itself judges the rest, when it compiles the program.
+The farm reads only the top component's memories and the files that are needed. Calyx itself
+judges the rest, when it compiles the program.
 """
 
-import os
-import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
+from os.path import normpath
 from pathlib import Path
-from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from farm.artifacts import Artifacts
+from farm.calyx.files import FileTree, is_file
 from farm.calyx.fud import MAX_WIDTH
+from farm.calyx.source import CellDeclaration, Source, Statement, read_source, spliced
 from farm.design import Design, Memory
-from farm.errors import InputError, UnsupportedError
+from farm.errors import InputError, UnsupportedError, located
 from farm.graph import MAX_ELEMENTS
-from farm.text import read_text
 
-MAX_SOURCE_BYTES = 64 << 20
-MAX_FILES = 256
-
-_COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_DEPENDENCY = re.compile(r'\b(import|extern)\s*"([^"\n]+)"')
-_COMPONENT = re.compile(r"\bcomponent\s+([\w'-]+)\s*(<[^<>]{0,999}>)?")
-# Attributes such as @pos{1} bring braces of their own.
-_CELLS = re.compile(r"\bcells\s*\{((?:[^{}]++|\{[^{}]*+\})*+)")
-_CELL = re.compile(r"\s([\w'-]+)\s*=\s*(\w+)\s*\(([^()]*)\)\s*\Z")
-_MEMORY = re.compile(r"(seq|comb|std)_mem_d([1-4])")
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-
-
-@dataclass(frozen=True)
-class Futil:
-    path: Path
-    memories: tuple[Memory, ...]
-    files: dict[Path, str]
-    """The program and the files beside it that it needs."""
-
-    def store(self, artifacts: Artifacts, memories: tuple[Memory, ...]) -> "Program":
-        """Puts its files in the store, and returns the program that names them."""
-        root = Path(os.path.commonpath([path.parent for path in self.files]))
-        stored = {
-            f"./{p.relative_to(root)}": artifacts.put_bytes(t.encode())
-            for p, t in self.files.items()
-        }
-        file = f"./{self.path.relative_to(root)}"
-        source = stored.pop(file)
-        return Program(source=source, memories=memories, ports=False, imports=stored, file=file)
-
-
-def read_futil(path: Path) -> Futil:
-    path = Path(os.path.normpath(path.absolute()))
-    files = {path: read_text(path, MAX_SOURCE_BYTES)}
-    waiting = [path]
-    while waiting:
-        importer = waiting.pop()
-        for kind, name in _DEPENDENCY.findall(_without_comments(files[importer])):
-            if name.startswith("/"):
-                raise UnsupportedError(
-                    f"{importer}: {kind} {name!r} is an absolute path, which a container or "
-                    "another host cannot follow; make it relative to the file"
-                )
-            # What is not beside the importer is Calyx's to find in its library.
-            needed = Path(os.path.normpath(importer.parent / name))
-            if needed not in files and os.path.isfile(needed):  # noqa: PTH113 (takes any name)
-                if len(files) == MAX_FILES:
-                    raise UnsupportedError(f"{path} needs over {MAX_FILES} files; merge some")
-                files[needed] = read_text(needed, MAX_SOURCE_BYTES)
-                waiting += [needed] * (kind == "import")
-    return Futil(path, _external_memories(path, _without_comments(files[path])), files)
-
-
-def _without_comments(text: str) -> str:
-    """Line numbers stay as they are."""
-    return _COMMENT_OR_STRING.sub(
-        lambda m: m[0] if m[0][0] == '"' else " " + "\n" * m[0].count("\n"), text
-    )
-
-
-def _external_memories(path: Path, text: str) -> tuple[Memory, ...]:
-    components = list(_COMPONENT.finditer(text))
-    tops = [found for found in components if "toplevel" in (found[2] or "")]
-    top = next(iter(tops or [found for found in components if found[1] == "main"]), None)
-    if top is None or top[1] != "main":
-        raise InputError(
-            f"{path} has no top component named `main` in its {text.count(chr(10)) + 1} lines; "
-            "name it so, or check that the file is complete"
-        )
-    cells = _CELLS.search(text, top.end())
-    memories, position = [], cells.start(1) if cells else 0
-    for statement in cells[1].split(";") if cells else ():
-        mark = statement.find("@external")
-        # Only the cell's own end is searched, so that a very long statement costs nothing.
-        cell = _CELL.search(" " + statement[-999:].replace(")", ") ")) if mark >= 0 else None
-        if cell and "mem" in cell[2]:
-            memories.append(_memory(cell, path, text, position + mark))
-        position += len(statement) + 1
-    return tuple(memories)
-
-
-def _memory(cell: re.Match[str], path: Path, text: str, position: int) -> Memory:
-    name, primitive, arguments = cell.groups()
-
-    def refuse(problem: str) -> UnsupportedError:
-        return UnsupportedError(f"{path}:{text.count(chr(10), 0, position) + 1}: {name} {problem}")
-
-    known = _MEMORY.fullmatch(primitive)
-    if not known:
-        raise refuse(f"is a {primitive}; use seq_mem or comb_mem, with one to four dimensions")
-    if not _NAME.fullmatch(name):
-        raise refuse("is no name for Verilog; use letters, digits and underscores")
-    rank, numbers = int(known[2]), re.findall(r"[0-9]+", arguments)
-    if len(numbers) != 1 + 2 * rank:
-        raise refuse(f"has {len(numbers)} parameters; a {primitive} takes {1 + 2 * rank}")
-    width, *shape = map(int, numbers[: 1 + rank])
-    if not 1 <= width <= MAX_WIDTH or not 1 <= prod(shape) * -(-width // 32) <= MAX_ELEMENTS:
-        raise refuse(f"is empty or too large; the limits are {MAX_WIDTH} bits a word and 1 GiB")
-    kind: Literal["seq", "comb"] = "seq" if known[1] == "seq" else "comb"
-    return Memory(name, width, "free", tuple(shape), kind)
+_LIBRARY = ".library"
 
 
 class Program(Struct, frozen=True, kw_only=True):
-    """Calyx source, and the memories that its Verilog will have."""
+    """Calyx source with the files that it needs, and the memories that its Verilog will have."""
 
     source: str
     """An artifact."""
     memories: tuple[Memory, ...]
     ports: bool
     imports: dict[str, str] = {}
-    """Artifacts by their paths, relative to `file`: what the source needs beside the library."""
+    """The user's other Calyx files and externs: artifacts by their paths, relative as `file` is."""
     file: str = "program.futil"
     brief: bool = False
+    library: str = ""
+    """The folder that stands in for the compiler's library, if more than `primitives` is used."""
+    library_files: dict[str, str] = {}
+    """Like `imports`, for what is used from outside `primitives`."""
+    resolved: dict[str, str] = {}
+    """Verilog that names files, and the same with those resolved. Both are artifacts."""
+    data: dict[str, str] = {}
+    """The files that the resolved Verilog opens: artifacts by name."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        """All that Calyx reads beside the compiler's primitives: artifacts by path."""
+        return {self.file: self.source, **self.imports, **self.library_files}
+
+    def artifacts(self) -> list[str]:
+        return [*self.files.values(), *self.resolved, *self.resolved.values(), *self.data.values()]
 
     def design(self, verilog: str) -> Design:
-        return Design(verilog, self.memories, self.ports, self.brief)
+        return Design(verilog, self.memories, self.ports, self.brief, self.data)
+
+    def resolve(self, text: str, artifacts: Artifacts) -> str:
+        """The text, with the program's Verilog in it no longer tied to the user's folders."""
+        pairs = [tuple(map(artifacts.text, pair)) for pair in self.resolved.items()]
+        for before, after in sorted(pairs, key=lambda pair: -len(pair[0])):
+            text = text.replace(before, after)
+        return text
+
+    def exported(self, artifacts: Artifacts) -> dict[str, str]:
+        """What a copy of the source needs around it to run elsewhere: artifacts by path."""
+        files = {
+            name: artifacts.put_bytes(self.resolve(artifacts.text(digest), artifacts).encode())
+            for name, digest in self.imports.items()
+        }
+        beside = {str(Path(self.file).with_name(name)): at for name, at in self.data.items()}
+        return {str(Path(name)): digest for name, digest in (files | beside).items()}
+
+
+@dataclass(frozen=True)
+class Futil:
+    """A user's program, as it was read from disk."""
+
+    path: Path
+    memories: tuple[Memory, ...]
+    tree: FileTree
+
+    def store(self, artifacts: Artifacts, memories: tuple[Memory, ...]) -> Program:
+        """Puts its files in the store, and returns the program that names them."""
+        stored = _store(self.tree, self.tree.texts, ".", artifacts)
+        file = f"./{self.path.relative_to(self.tree.root())}"
+        source = stored.pop(file)
+        program = Program(source=source, memories=memories, ports=False, imports=stored, file=file)
+        return _with_verilog(program, self.tree, artifacts)
+
+
+def read_futil(path: Path) -> Futil:
+    """Reads a program, and gives it the shape that the targets drive.
+
+    Its top component is renamed `main`, and that component's `ref` memories become `@external`.
+    """
+    path = path.absolute()
+    if ".." in path.parts:
+        path = path.parent.resolve() / path.name
+    tree = FileTree(path.parent)
+    tree.add(path)
+    components = {
+        c: p for p, source in tree.sources.items() for c in source.definitions("component")
+    }
+    tops = [c for c in components if c.is_toplevel] or [c for c in components if c.name == "main"]
+    if not tops:
+        raise InputError(
+            f"{path} has no top component named `main` in its {_line(tree.texts[path], None)} "
+            'lines; name one so, mark one <"toplevel"=1>, or check that the file is complete'
+        )
+    top, memories = tops[0], []
+    for statement in top.within("cells"):
+        if (cell := statement.cell) and _is_external(cell):
+            with located(
+                f"{components[top]}:{_line(tree.texts[components[top]], statement.start)}"
+            ):
+                memories.append(_memory(cell))
+    for place, source in tree.sources.items():
+        tree.texts[place] = spliced(tree.texts[place], dict(_adaptations(source, top)))
+    return Futil(path, tuple(memories), tree)
+
+
+def with_library(program: Program, library: Path, artifacts: Artifacts) -> Program:
+    """The program, with what it needs from the library that the compiler's digest leaves out."""
+    library = library.resolve()
+    tree, own = FileTree(library, is_library=True), set(map(normpath, program.files))
+    for name, digest in program.files.items():
+        for statement in read_source(artifacts.text(digest), imports_only=True).definitions(
+            "import"
+        ):
+            if normpath(f"{name}/../{statement.name}") not in own and is_file(
+                library / statement.name
+            ):
+                tree.add(library / statement.name)
+    program = _with_verilog(program, tree, artifacts)
+    beyond = {
+        place: text
+        for place, text in tree.texts.items()
+        if not place.is_relative_to(library / "primitives")
+        or tree.origins[place] != place.resolve()
+    }
+    if not beyond:
+        return program
+    folder = Path(_LIBRARY, library.relative_to(tree.root()))
+    files = _store(tree, beyond, _LIBRARY, artifacts)
+    return structs.replace(program, library=str(folder), library_files=files)
+
+
+def _store(
+    tree: FileTree, texts: Mapping[Path, str], folder: str, artifacts: Artifacts
+) -> dict[str, str]:
+    root, markers = tree.root(), {empty / ".keep": "" for empty in tree.empty_folders()}
+    return {
+        f"{folder}/{place.relative_to(root)}": artifacts.put_bytes(text.encode())
+        for place, text in {**texts, **markers}.items()
+    }
+
+
+def _with_verilog(program: Program, tree: FileTree, artifacts: Artifacts) -> Program:
+    put = artifacts.put_bytes
+    resolved = {put(a.encode()): put(b.encode()) for a, b in tree.resolved.items() if a != b}
+    data = {name: put(content) for name, content in tree.data.items()}
+    return structs.replace(program, resolved=program.resolved | resolved, data=program.data | data)
+
+
+def _adaptations(source: Source, top: Statement) -> Iterator[tuple[Statement, str]]:
+    """The statements of one file that change, with their new texts."""
+    names = {} if top.name == "main" else {top.name: "main", "main": f"main_in_{top.name}"}
+    for component in source.definitions("component"):
+        if (name := component.name) in names:
+            yield component, component.text.replace(f"component {name}", f"component {names[name]}")
+        for statement in component.within("cells"):
+            if not (cell := statement.cell):
+                continue
+            if cell.prototype in names:
+                yield statement, str(cell._replace(prototype=names[cell.prototype]))
+            elif component is top and cell.is_marked("ref") and cell.memory:
+                marks = cell.marks.rpartition("ref")[0] + "@external " * (
+                    not cell.is_marked("external")
+                )
+                yield statement, str(cell._replace(marks=marks))
+
+
+def _is_external(cell: CellDeclaration) -> bool:
+    # Calyx, too, takes any primitive with `mem` in its name for a memory.
+    return "mem" in cell.prototype and (cell.is_marked("external") or cell.is_marked("ref"))
+
+
+def _memory(cell: CellDeclaration) -> Memory:
+    name, primitive = cell.name, cell.prototype
+    if not cell.memory:
+        raise UnsupportedError(
+            f"{name} is a {primitive}; use seq_mem, comb_mem or dyn_mem, of one to four dimensions"
+        )
+    if not (name.isascii() and name.isidentifier()):
+        raise UnsupportedError(
+            f"{name} is no name for Verilog; use letters, digits and underscores"
+        )
+    family, rank = cell.memory
+    numbers = [int(word[:99]) for word in cell.arguments if word.isdecimal()]
+    if len(numbers) != 1 + 2 * rank:
+        raise UnsupportedError(
+            f"{name} has {len(numbers)} parameters; a {primitive} takes {1 + 2 * rank}"
+        )
+    width, *shape = numbers[: 1 + rank]
+    if not 1 <= width <= MAX_WIDTH or not 1 <= prod(shape) * -(-width // 32) <= MAX_ELEMENTS:
+        raise UnsupportedError(
+            f"{name} is empty or too large; the limits are {MAX_WIDTH} bits a word and 1 GiB"
+        )
+    return Memory(name, width, "free", tuple(shape), "seq" if family in ("seq", "dyn") else "comb")
+
+
+def _line(text: str, position: int | None) -> int:
+    return text.count("\n", 0, position) + 1

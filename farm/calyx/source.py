@@ -6,7 +6,7 @@ judges whether a program is valid.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -91,6 +91,11 @@ class Statement:
         return bool(found and '"toplevel"' in (found[3] or ""))
 
     @property
+    def body(self) -> str:
+        """The Verilog of a primitive that has its own."""
+        return self.text.rpartition("{")[2].removesuffix("}").strip()
+
+    @property
     def words(self) -> list[str]:
         return _WORD.findall(self.text)
 
@@ -145,8 +150,8 @@ class Source:
         return "".join(_lines(self.root, gone, edit, 0))
 
 
-def read_source(original: str) -> Source:
-    """Reads any text, as far as it goes."""
+def read_source(original: str, imports_only: bool = False) -> Source:
+    """Reads any text, as far as it goes, or only up to its first block."""
     text = _COMMENT_OR_STRING.sub(lambda m: m[0] if m[0][0] == '"' else " " * len(m[0]), original)
     root = Statement("", [])
     stack, position, opaque, sound = [root], 0, 0, True
@@ -155,6 +160,8 @@ def read_source(original: str) -> Source:
         assert parent.children is not None
         if sign not in "{};" or (opaque and (opaque := opaque + (sign == "{") - (sign == "}"))):
             continue
+        if imports_only and sign == "{":
+            break
         head = text[position : mark.start()].lstrip()
         start, end = mark.start() - len(head), mark.end()
         section = parent.text if len(stack) == 3 and parent.text in _SECTIONS else parent.section
@@ -184,6 +191,15 @@ def parse_source(text: str) -> Source | None:
     """The tree of a text that can be cut and written out again, or else None."""
     source = read_source(text)
     return source if source.is_whole else None
+
+
+def spliced(text: str, edits: Mapping[Statement, str]) -> str:
+    """The text with some of its statements replaced. No other line moves or changes."""
+    for statement in sorted(edits, key=lambda statement: -statement.start):
+        breaks = "\n" * text.count("\n", statement.start, statement.end)
+        new = edits[statement].removesuffix(";") + breaks
+        text = text[: statement.start] + new + text[statement.end :]
+    return text
 
 
 def without_condition(statement: Statement) -> str | None:

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from pathlib import PurePosixPath
 
 from farm.artifacts import Artifacts
-from farm.calyx.compilation import calyx_arguments, parse_flags, write_sources
+from farm.calyx.compilation import calyx_arguments, parse_flags, run_on_program
 from farm.calyx.passes import Flags, PassCatalog, discover_passes
 from farm.calyx.program import Program
 from farm.calyx.source import Statement, parse_source
-from farm.toolchain import Compiler, Runtime, run_calyx
+from farm.toolchain import Compiler, Runtime
 
 # Calyx prints the attributes that are its own bookkeeping, and refuses to read them.
 _INTERNAL = re.compile(r"@[A-Z_]+\b(?:\(\d+\))? *")
@@ -59,12 +58,10 @@ class Stepper:
         """What Calyx prints. Raises BuildError."""
         calyx = self.calyx
         arguments = [self.program.file, *self._flags.running(passes), "-b", backend, *more]
-        with calyx.artifacts.scratch() as folder:
-            write_sources(self.program, calyx.artifacts, folder)
-            text = run_calyx(calyx.runtime, calyx.compiler, arguments, folder)
-        # The program's own Verilog is named by its absolute path, in a folder that is now gone.
-        top = "../" * len(PurePosixPath(self.program.file).parent.parts)
-        return _INTERNAL.sub("", text).replace(f'extern "{folder}/', f'extern "{top}')
+        text = run_on_program(
+            self.program, calyx.compiler, arguments, calyx.runtime, calyx.artifacts
+        )
+        return _INTERNAL.sub("", text)
 
     def source_after(self, count: int) -> str:
         """Source that Calyx can take up from, after that many passes. Raises BuildError.

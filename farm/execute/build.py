@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from farm.artifacts import Artifacts
-from farm.calyx import compile_program, parse_flags
+from farm.calyx import compile_program, parse_flags, write_files
 from farm.design import Design
 from farm.execute.runner import Context, Needs
 from farm.hashing import hash_fields
@@ -52,6 +52,7 @@ def build_design(
         return BuildResult(verilog=verilog, binary=binary, key=key, seconds=0, reused=True)
     started = time.monotonic()
     with artifacts.scratch() as folder:
+        write_files(design.data, artifacts, folder)
         binary = artifacts.put_file(target.build(design, folder))
     artifacts.remember(key, binary, [binary])
     seconds = time.monotonic() - started

@@ -125,8 +125,9 @@ def defect(layer: str, failure: Failure, detail: str | None = None) -> Defect:
 
 
 def describe_mismatch(first: Difference | None, mismatches: int, compared: int) -> str:
-    def value(real: float, raw: int) -> str:
-        return str(raw) if real == raw else f"{real:.10g} (raw {raw})"
+    def value(real: float | str, raw: int) -> str:
+        shown = real if isinstance(real, str) else f"{real:.10g}"
+        return str(raw) if real == raw else f"{shown} (raw {raw})"
 
     if first is None:
         return f"{mismatches} elements differ"

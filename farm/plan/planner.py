@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.calyx import check_flags
+from farm.calyx import check_flags, with_library
 from farm.errors import InputError
 from farm.graph import DType, Graph, parse_dtype
 from farm.models import ZOO, Model, load_model
@@ -50,6 +50,8 @@ def make_plan(
         reference, graph = _plan_model(model, request, capacity, draft, internal_memories)
         name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
     compiler = compiler or resolve_compiler(request.calyx)
+    for task_id, program in draft.programs.items():
+        draft.programs[task_id] = with_library(program, Path(compiler.library), draft.artifacts)
     if request.calyx_flags:
         check_flags(request.calyx_flags, compiler, open_runtime(request.runtime), draft.artifacts)
     modules = {name: draft.artifacts.put_bytes(text) for name, text in tests.items()}

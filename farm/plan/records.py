@@ -18,6 +18,8 @@ class Bits(Struct, frozen=True, kw_only=True, tag="bits"):
     shape: Shape
     signed: bool = False
     fraction: int = 0
+    floating: bool = False
+    """Whether its words are IEEE 754 floats."""
 
 
 class ConfigWords(Struct, frozen=True, tag="settings"):

@@ -164,7 +164,11 @@ def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
         number = replace(contents.format, width=memory.width)
         image = draft.artifacts.put_array(fud.Contents(number, contents.raw).image())
         return Bits(
-            image=image, shape=memory.shape, signed=number.signed, fraction=number.fraction or 0
+            image=image,
+            shape=memory.shape,
+            signed=number.signed,
+            fraction=number.fraction or 0,
+            floating=number.floating,
         )
 
     bindings = tuple(
@@ -201,7 +205,8 @@ def _check_fit(file: str, name: str, contents: fud.Contents, memories: dict[str,
     # fud never sees a memory's width, so it takes any format whose values happen to fit.
     narrowest = min(contents.format.width, memory.width)
     fits = (
-        contents.raw.min() >= 0
+        not contents.format.floating
+        and contents.raw.min() >= 0
         and not int(contents.raw.max()) >> narrowest - contents.format.signed
     )
     if contents.raw.size != prod(memory.shape) or not (

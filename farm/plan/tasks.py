@@ -127,7 +127,7 @@ def inputs_of(work: Work) -> Iterator[str]:
         case ComputeReference(spec=spec):
             yield from (*spec.values.values(), *filter(None, [spec.onnx]))
         case Build(program=program, target=target):
-            yield from (program.source, *program.imports.values(), *target.tests.values())
+            yield from (*program.artifacts(), *target.tests.values())
         case Simulate(tile=tile):
             contents = (content for b in tile.bindings for content in (b.load, b.expect))
             yield from (content.image for content in contents if isinstance(content, Bits))

@@ -13,8 +13,9 @@ class Difference(Struct, frozen=True, kw_only=True):
 
     tensor: str
     index: tuple[int, ...]
-    expected: float
-    actual: float
+    expected: float | str
+    actual: float | str
+    """Of float data, `nan`, `inf` and `-inf` are strings, since JSON has no such numbers."""
     expected_raw: int
     actual_raw: int
 

@@ -10,10 +10,9 @@ from farm.declarations import CALYX_PASSES, RELAX_PASSES, PassDeclaration
 from farm.errors import InfrastructureError, InputError, UnsupportedError
 from farm.execute import open_context
 from farm.execute.executor import LocalExecutor
+from farm.explore import changing_passes, run_matrix
 from farm.explore import columns as calyx_column
-from farm.explore import run_matrix
 from farm.explore.known_faults import explain_message
-from farm.explore.matrix import changing_passes
 from farm.explore.settings import all_settings, pipeline_flags, skipped_settings
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph

@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from farm.store import RunKind
-from farm.store.runs import select_runs
+from farm.store import RunKind, select_runs
 from tests.diagnose.planted import ADD_ONE, THREE_READERS, with_faulty_primitive, write_snapshot
 from tests.execute.helpers import copied_compiler
 from tests.jobs.helpers import write_job

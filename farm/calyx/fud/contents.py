@@ -1,6 +1,7 @@
 """What a memory holds, in the number formats that fud knows."""
 
 from dataclasses import dataclass
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,14 @@ MAX_WIDTH = 4096
 
 @dataclass(frozen=True)
 class NumberFormat:
+    """How a word's bits stand for a number."""
+
     width: int
     signed: bool
     fraction: int | None = None
-    """None for a `bitnum`."""
+    """The fraction bits of fixed point, and otherwise None."""
+    floating: bool = False
+    """Whether it is IEEE 754. The raw value is then the word's bits, without a sign."""
 
     @classmethod
     def of(cls, dtype: DType) -> "NumberFormat":
@@ -42,8 +47,19 @@ class NumberFormat:
         wrapped: NDArray[Any] = (raw - self.lowest & (1 << self.width) - 1) + self.lowest
         return wrapped
 
-    def spell(self, raw: int) -> int | str:
-        """A value as fud prints it: an integer, or an exact decimal."""
+    def float_of(self, raw: int) -> float:
+        """The value of an IEEE 754 word, in the fewest digits that tell it from the next."""
+        return float(str(np.array(raw, f"u{self.width // 8}").view(f"f{self.width // 8}")[()]))
+
+    def spell(self, raw: int) -> float | str:
+        """A value as fud prints it: an integer, an exact decimal, or a float.
+
+        A NaN is given by its bits, unless it is the one that `NaN` is read as.
+        """
+        if self.floating:
+            value = self.float_of(raw)
+            usual = np.array(value, f"f{self.width // 8}").view(f"u{self.width // 8}")
+            return hex(raw) if isnan(value) and raw != int(usual) else value
         if self.fraction is None:
             return raw
         whole, rest = divmod(abs(raw), self.scale)
@@ -51,6 +67,8 @@ class NumberFormat:
         return f"{'-' * (raw < 0)}{whole}.{digits}".rstrip(".")
 
     def __str__(self) -> str:
+        if self.floating:
+            return f"{self.width}-bit floats"
         kind = f"{'signed' if self.signed else 'unsigned'} {self.width}-bit"
         if self.fraction is None:
             return f"{kind} integers"
@@ -81,6 +99,9 @@ class Contents:
 
     def real(self) -> NDArray[Any]:
         """int64 for a `bitnum` that fits, and else float64, which may raise OverflowError."""
+        if self.format.floating:
+            size = self.format.width // 8
+            return self.raw.astype(f"u{size}").view(f"f{size}").astype(np.float64)
         if self.format.fraction is None and self.raw.dtype != object:
             return self.raw
         return np.asarray(self.raw / self.format.scale, dtype=np.float64)
@@ -88,5 +109,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The memories after a run, and the cycles that it took."""
+
     memories: dict[str, Contents]
     cycles: int | None = None

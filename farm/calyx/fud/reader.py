@@ -1,8 +1,11 @@
 """Reads data and snapshots, and names the first value that is wrong."""
 
+import re
+import struct
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +30,7 @@ Bounds = tuple[int, int]
 
 
 def read_data(path: Path, wrap: bool = False) -> dict[str, Contents]:
-    """Fixed-point values are rounded to their format, as in fud.
+    """A `.futil.data` file. Fixed-point and float values are rounded to their format, as in fud.
 
     With `wrap`, a signed memory also takes values that fit its width only without the sign.
     """
@@ -35,8 +38,8 @@ def read_data(path: Path, wrap: bool = False) -> dict[str, Contents]:
     with located(path):
         document = _memories(parse_json(text))
         formats = {name: _format(name, entry) for name, entry in document.items()}
-        if any(number.width > _FLOAT_WIDTH for number in formats.values()):
-            document = parse_json(text, parse_float=str)
+        if any(number.width > _FLOAT_WIDTH or number.floating for number in formats.values()):
+            document = _parse_exactly(text, formats)
         return {
             name: _contents(name, document[name]["data"], number, _held(number, wrap), rounds=True)
             for name, number in formats.items()
@@ -49,8 +52,7 @@ def read_snapshot(path: Path, formats: Mapping[str, NumberFormat]) -> Snapshot:
     with located(path):
         if "---CODE---" in text:
             raise UnsupportedError("it records a failed command; give the snapshot of a simulation")
-        wide = any(number.width > _FLOAT_WIDTH for number in formats.values())
-        document = _memories(parse_json(text, str if wide else None))
+        document = _memories(_parse_exactly(text, formats))
         # A list under this name is a memory.
         cycles = None if isinstance(document.get("cycles"), list) else document.pop("cycles", None)
         if cycles is not None and not (type(cycles) is int and 0 <= cycles < _MAX_CYCLES):
@@ -66,6 +68,15 @@ def read_snapshot(path: Path, formats: Mapping[str, NumberFormat]) -> Snapshot:
         return Snapshot(memories, cycles)
 
 
+def _parse_exactly(text: str, formats: Mapping[str, NumberFormat]) -> Any:
+    """JSON, with no digit lost that the formats can hold, nor the sign of a zero."""
+    if any(number.floating for number in formats.values()):
+        # jq prints -0.0 so, and Python would read it as the integer 0.
+        text = re.sub(r"(?<=[\[,\s])-0(?=[\],\s])", "-0.0", text)
+    wide = any(number.width > _FLOAT_WIDTH for number in formats.values())
+    return parse_json(text, str if wide else None)
+
+
 def _memories(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError("the top level is not an object; give one entry for each memory")
@@ -77,8 +88,14 @@ def _format(name: str, entry: Any) -> NumberFormat:
         raise InputError(f'{name!r} is not in fud\'s format; give it "data" and "format"')
     given = entry["format"]
     kind, signed = given.get("numeric_type"), given.get("is_signed")
+    if kind == "ieee754_float":
+        if (width := given.get("width")) not in (32, 64):
+            raise InputError(f"{name!r} is a float of width {width!r:.60}; give 32 or 64")
+        return NumberFormat(int(width), signed=False, floating=True)
     if kind not in ("bitnum", "fixed_point"):
-        raise UnsupportedError(f"{name!r} has numeric_type {kind!r}; use bitnum or fixed_point")
+        raise UnsupportedError(
+            f"{name!r} has numeric_type {kind!r}; use bitnum, fixed_point or ieee754_float"
+        )
     if not isinstance(signed, bool):
         raise InputError(f"{name!r} has is_signed {signed!r}; give true or false")
     width, whole, fraction = (given.get(key) for key in ("width", "int_width", "frac_width"))
@@ -120,6 +137,10 @@ def _contents(name: str, data: Any, number: NumberFormat, bounds: Bounds, rounds
             at = first_index(wrong.reshape(cells.shape))
             raise InputError(f"{name!r} at {list(at)} is {cells[at]!r:.60}, {problem}")
 
+    if number.floating:
+        raw = np.array([_float_bits(cell, number.width) for cell in cells.flat], dtype=object)
+        refuse(np.array([bits is None for bits in raw]), f"which {number} cannot hold; correct it")
+        return Contents(number, raw.astype(number.storage).reshape(cells.shape))
     scaled = _scaled_quickly(cells, number)
     if scaled is None:
         scaled = np.array([_scaled(cell, number) for cell in cells.flat], dtype=object)
@@ -150,6 +171,21 @@ def _cells(name: str, data: Any) -> NDArray[Any]:
     if not level:
         raise InputError(f"{name!r} has no data; give a value for each word")
     return np.fromiter(level, dtype=object, count=len(level)).reshape(shape)
+
+
+def _float_bits(cell: Any, width: int) -> int | None:
+    """The nearest float's bits. None for what is no number, or would become 0 or infinite."""
+    if type(cell) not in (int, float, str):
+        return None
+    try:
+        if isinstance(cell, str) and cell.strip().startswith(("0x", "0b")):
+            return None if int(cell, 0) >> width else int(cell, 0)
+        exact, code = Decimal(cell), "f" if width == 32 else "d"
+        (nearest,) = struct.unpack(f"<{code}", packed := struct.pack(f"<{code}", float(exact)))
+    except (ValueError, OverflowError, InvalidOperation):
+        return None
+    lost = exact.is_zero() != (nearest == 0) or exact.is_finite() != isfinite(nearest)
+    return None if lost else int.from_bytes(packed, "little")
 
 
 def _scaled_quickly(cells: NDArray[Any], number: NumberFormat) -> NDArray[Any] | None:

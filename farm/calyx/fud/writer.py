@@ -10,10 +10,14 @@ from farm.calyx.fud.contents import Contents, Snapshot
 
 
 def dump_data(memories: Mapping[str, Contents]) -> str:
+    """A `.futil.data` file."""
+
     def entry(contents: Contents) -> dict[str, Any]:
         number = contents.format
         kind = "bitnum" if number.fraction is None else "fixed_point"
-        described = {"numeric_type": kind, "is_signed": number.signed, "width": number.width}
+        kind = "ieee754_float" if number.floating else kind
+        signed = number.signed or number.floating
+        described = {"numeric_type": kind, "is_signed": signed, "width": number.width}
         if number.fraction is not None:
             described["frac_width"] = number.fraction
         return {"data": _spelled(contents), "format": described}
@@ -22,7 +26,7 @@ def dump_data(memories: Mapping[str, Contents]) -> str:
 
 
 def dump_snapshot(snapshot: Snapshot) -> str:
-    """Laid out as fud and jq do it, so that Calyx's own test runner can compare it as text."""
+    """An `.expect` file, laid out as fud and jq do it, since Calyx's test runner compares text."""
     document: Any = {name: _spelled(contents) for name, contents in snapshot.memories.items()}
     if snapshot.cycles is not None:
         document = {"cycles": snapshot.cycles, "memories": document}
@@ -30,7 +34,7 @@ def dump_snapshot(snapshot: Snapshot) -> str:
 
 
 def _spelled(contents: Contents) -> Any:
-    if contents.format.fraction is None:
+    if contents.format.fraction is None and not contents.format.floating:
         return contents.raw.tolist()
     distinct, positions = np.unique(contents.raw, return_inverse=True)
     words = np.array([contents.format.spell(int(raw)) for raw in distinct], dtype=object)

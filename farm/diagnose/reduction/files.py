@@ -31,7 +31,7 @@ def store_test(case: Case, artifacts: Artifacts, model: Model | None) -> dict[st
             save_graph(model, folder / MODEL)
         written = sorted(path for path in folder.rglob("*") if path.is_file())
         files = {str(path.relative_to(folder)): artifacts.put_file(path) for path in written}
-    return {str(PurePosixPath(name)): digest for name, digest in program.imports.items()} | files
+    return program.exported(artifacts) | files
 
 
 def snapshot_request(case: Case) -> Request:

@@ -143,13 +143,14 @@ def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
     data = TileData(case.simulation, case.reference, artifacts)
     images, loads, expected = data.stimulus().images, [], []
     for memory, binding in data.bindings:
-        content, number = binding.load or binding.expect, (False, 0)
+        content, image = binding.load or binding.expect, artifacts.put_array(images[memory.name])
+        load = Bits(image=image, shape=memory.shape)
         if isinstance(content, TensorSlice):
-            number = parse_dtype(content.dtype).signed, parse_dtype(content.dtype).fraction
+            dtype = parse_dtype(content.dtype)
+            load = structs.replace(load, signed=dtype.signed, fraction=dtype.fraction)
         elif isinstance(content, Bits):
-            number = content.signed, content.fraction
-        image = artifacts.put_array(images[memory.name])
-        loads.append(Bits(image=image, shape=memory.shape, signed=number[0], fraction=number[1]))
+            load = structs.replace(content, image=image)
+        loads.append(load)
         wanted = binding.expect and artifacts.put_array(data.image(binding.expect))
         expected.append(structs.replace(loads[-1], image=wanted) if wanted else None)
     memories = tuple(structs.replace(memory, role="free") for memory in program.memories)
