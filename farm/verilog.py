@@ -37,7 +37,8 @@ _CONNECTIONS = re.compile(r"^(?: +\.\w+\(\w+\),\n)+ +\.\w+\(\w+\)$", re.MULTILIN
 _ASSIGNED = re.compile(r"^assign (\w+)", re.MULTILINE)
 _LOADED_ARRAY = re.compile(r'\$readmemh\(\{DATA, "/(\w+)\.dat"\}, ([\w.]+)\);')
 _PRIMITIVE_CHECK = re.compile(r"`ifdef VERILATOR(\s+)always_comb\b")
-_DRIVER_CHECK = re.compile(r"\balways_comb( begin\s+if\s*)\(~\$onehot0\((\{.*?\})\)\)")
+_DRIVER_CHECK = re.compile(r"\balways_(?:comb|ff @\(posedge clk\))(?= begin\s+if\s*\(~\$onehot0)")
+_MANY_DRIVERS = re.compile(r"\(~\$onehot0\((\{.*?\})\)\)")
 _REPORT = re.compile(r"\$(?:error\(|fatal\(\d, )(.*?)\);", re.DOTALL)
 
 _ADDRESS_BITS = 32
@@ -182,8 +183,9 @@ def with_clocked_assertions(verilog: str, bench: str) -> str:
     """
     clocked = f"always @(posedge {bench}.clk)"
     verilog = _PRIMITIVE_CHECK.sub(rf"`ifndef SYNTHESIS\1{clocked}", verilog)
+    verilog = _DRIVER_CHECK.sub(clocked, verilog)
     # Icarus 13 miscounts the bits of a concatenation in `$onehot0`.
-    verilog = _DRIVER_CHECK.sub(rf"{clocked}\1((\2 & (\2 - 1)) != 0)", verilog)
+    verilog = _MANY_DRIVERS.sub(r"((\1 & (\1 - 1)) != 0)", verilog)
     report = rf'$fdisplay({bench}.faults, "failed an assertion: ", \1); {bench}.fail;'
     return _REPORT.sub(f"begin if ({bench}.checking) begin {report} end end", verilog)
 

@@ -15,6 +15,7 @@ from farm.verdict import RunResult
 from tests import support
 from tests.calyx.programs import IMPORTS, run, snapshot, write
 from tests.diagnose.planted import THREE_READERS, write_snapshot
+from tests.execute.helpers import editing_compiler
 
 TARGETS = ["verilator", "cocotb"]
 STORE = """component main() -> () {
@@ -191,3 +192,20 @@ def test_syntax_of_a_later_calyx_is_kept():
 def test_the_memories_of_a_broken_program_are_still_found(tmp_path, junk):
     program = snapshot(tmp_path, STORE.replace("wires {}", junk * 50_000))
     assert [memory.name for memory in read_futil(program).memories] == ["out"]
+
+
+@pytest.mark.parametrize("style", ["nested", "clocked"])
+def test_icarus_takes_each_style_of_the_check_for_two_drivers(workspace, compiler, tmp_path, style):
+    options = {"calyx_flags": "--nested"}
+    if style == "clocked":
+        # As Calyx writes it since 0.7.1.
+        check = r"always_comb(?= begin\s+if\(~\$onehot0)", "always_ff @(posedge clk)"
+        options = {"calyx": str(editing_compiler(tmp_path, compiler, *check))}
+    first = "invoke out(addr0 = 1'd0, write_data = 32'd6)();"
+    text = IMPORTS + re.sub(r"(invoke.*;)", rf"seq {{ {first} \1 }}", STORE)
+    assert run(workspace, snapshot(tmp_path, text), **options).verdict == "pass"
+    clash = IMPORTS + STORE.replace(
+        "wires {}", "wires { out.addr0 = go ? 1'd0; out.addr0 = !reset ? 1'd1; }"
+    )
+    clash = clash.replace("addr0 = 1'd0, ", "")
+    assert "Multiple assignment" in run(workspace, snapshot(tmp_path, clash), **options).message
