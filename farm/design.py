@@ -104,3 +104,5 @@ class Execution:
     log: str = ""
     waves: Path | None = None
     """An FST file in the run's folder."""
+    written: tuple[str, ...] = ()
+    """The free memories that the design wrote, where the target can watch that."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
 from farm.calyx import fud
@@ -32,6 +33,8 @@ from farm.verdict import Difference
 # How much slower than its estimate a simulation may be before the machine is blamed.
 _PATIENCE = 50
 _SLOWEST_CYCLE = 10e-6
+# Two front ends each round in their own way, however small the value.
+_ROUNDING_STEPS = 2
 
 
 class _Recorded(Struct, frozen=True):
@@ -43,6 +46,7 @@ class _Recorded(Struct, frozen=True):
     images: dict[str, str]
     fault: str
     log: str
+    written: tuple[str, ...] = ()
 
 
 def simulate(work: Simulate, needs: Needs, context: Context) -> SimulationResult:
@@ -134,16 +138,13 @@ class TileData:
         else:
             tensor, start, whole = memory.name, (0,) * len(expect.shape), expect.shape
             signed, scale = expect.signed, DType("fixed", memory.width, expect.fraction).step
-        first = int(np.argmax(wrong))
+        differing = int(np.count_nonzero(wrong))
         if binding.tolerance:
             ours, theirs = (from_image(i, memory.width, signed) for i in (actual, expected))
-            if relative_error(ours, theirs) <= binding.tolerance:
-                return Comparison(**summary, mismatches=0)
-            gaps = np.abs(ours - theirs)
-            # The elements to blame are those beyond the tolerance's share of a typical one.
-            typical = binding.tolerance * np.sqrt(np.mean(np.square(theirs, dtype=np.float64)))
-            wrong = (gaps > typical).reshape(expect.shape)
-            first = int(np.argmax(wrong))
+            wrong = _beyond_tolerance(ours, theirs, binding.tolerance).reshape(expect.shape)
+        if not (mismatches := int(np.count_nonzero(wrong))):
+            return Comparison(**summary, mismatches=0, tolerated=differing)
+        first = int(np.argmax(wrong))
         was, should = (_word(image[first], memory.width, signed) for image in (actual, expected))
         index = np.add(np.unravel_index(first, expect.shape), start) if start else ()
         difference = Difference(
@@ -156,7 +157,8 @@ class TileData:
         )
         return Comparison(
             **summary,
-            mismatches=max(int(np.count_nonzero(wrong)), 1),
+            mismatches=mismatches,
+            tolerated=differing - mismatches,
             difference=difference,
             difference_map=map_differences(tensor, wrong, start, whole),
         )
@@ -171,9 +173,16 @@ class TileData:
             name: self._artifacts.put_array(image) for name, image in execution.images.items()
         }
         log = self._artifacts.put_bytes(execution.log.encode())
-        return _Recorded(
-            execution.status, execution.cycles, execution.seconds, images, execution.fault, log
+        # A target that cannot watch writes still shows those that changed something.
+        written = tuple(
+            memory.name
+            for memory, binding in self.bindings
+            if memory.role == "free" and memory.name in images
+            if memory.name in execution.written
+            or not np.array_equal(execution.images[memory.name], self.first_image(memory, binding))
         )
+        status, cycles, seconds = execution.status, execution.cycles, execution.seconds
+        return _Recorded(status, cycles, seconds, images, execution.fault, log, written)
 
     def _compared(
         self, recorded: _Recorded, reused: bool, waves: str | None = None
@@ -192,7 +201,23 @@ class TileData:
             fault=recorded.fault,
             log=recorded.log,
             waves=waves,
+            written=recorded.written,
         )
+
+
+def _beyond_tolerance(
+    actual: NDArray[np.int64], expected: NDArray[np.int64], tolerance: float
+) -> NDArray[np.bool_]:
+    """The elements that are too far off. If none is but the norm is, all that differ."""
+    sizes = np.abs(expected)
+    # A sum that cancels keeps the rounding of its terms, so no element counts as smaller than a
+    # typical one. That is the median, which a few huge elements cannot raise.
+    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
+    allowed = np.maximum(tolerance * np.maximum(sizes, typical), _ROUNDING_STEPS)
+    beyond: NDArray[np.bool_] = np.abs(actual - expected) > allowed
+    if beyond.any() or relative_error(actual, expected) <= tolerance:
+        return beyond
+    return np.not_equal(actual, expected)
 
 
 def _word(chunks: Image, width: int, signed: bool) -> int:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from msgspec import structs
 
 from farm.artifacts import Artifacts
-from farm.errors import InfrastructureError
+from farm.errors import InfrastructureError, listing
 from farm.execute.observations import (
     NOT_RUN,
     describe_mismatch,
@@ -25,6 +25,7 @@ from farm.plan import (
     Plan,
     PlannedLayer,
     ReferenceResult,
+    Simulate,
     SimulationResult,
 )
 from farm.reference import Reference, TensorFacts
@@ -43,6 +44,7 @@ class _Evidence:
     """The simulations whose cycles are this layer's."""
     seen: list[SimulationResult] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     tiles: int = 0
 
     @property
@@ -71,13 +73,14 @@ def judge_run(plan: Plan, results: Needs, artifacts: Artifacts) -> RunResult:
             found.findings.append(failure if isinstance(failure, Failure) else NOT_RUN)
         for finding in _weigh_numbers(plan, layer, reference):
             if finding.verdict == Verdict.VACUOUS and plan.own_data:
-                notices.append(f"{layer.name}: {finding.message}")
+                found.notices.append(finding.message)
             else:
                 found.findings.append(finding)
         result = _layer_result(plan, layer, found, reference)
         if stressed := stress_evidence.get(layer.name):
             result = _with_stress(result, _layer_result(plan, layer, stressed, reference))
         layers.append(result)
+        notices += (f"{layer.name}: {notice}" for notice in found.notices)
 
     verdict = worst(layer.verdict for layer in layers)
     # A fault stops a program, which explains whatever it then left wrong in other rows.
@@ -106,6 +109,7 @@ def judge_run(plan: Plan, results: Needs, artifacts: Artifacts) -> RunResult:
         simulation_seconds=_seconds(results, SimulationResult),
         notices=tuple(notices),
         rankings=rankings,
+        not_run=plan.not_run,
     )
 
 
@@ -137,10 +141,24 @@ def _gather(plan: Plan, results: Needs, *, stress: bool) -> dict[str, _Evidence]
                 evidence[found.layer].findings.append(found.failure)
         if seen.simulated:
             evidence[owner].own.append(seen.simulated)
+            _weigh_coverage(work, seen.simulated, evidence[owner])
             for layer, comparison in seen.compared:
                 evidence[layer].comparisons.append(comparison)
                 evidence[layer].seen.append(seen.simulated)
     return evidence
+
+
+def _weigh_coverage(work: Simulate, simulated: SimulationResult, found: _Evidence) -> None:
+    """Names the memories that were written and not compared. If no result was, it is no pass."""
+    results = [
+        (m, b) for m, b in work.bindings if m.role == "output" or m.name in simulated.written
+    ]
+    if left_out := [m.name for m, b in results if m.role == "free" and not b.expect]:
+        names = listing(left_out, len(left_out))
+        found.notices.append(f"written, but not compared: {names}")
+        if not any(binding.expect for _, binding in results):
+            message = f"the snapshot has no memory that the design wrote; add {names} to it"
+            found.findings.append(Failure(Verdict.VACUOUS, message))
 
 
 def _weigh_numbers(plan: Plan, layer: PlannedLayer, reference: Reference) -> Iterator[Failure]:
@@ -197,6 +215,11 @@ def _layer_result(
     if mismatches:
         message = describe_mismatch(first, mismatches, compared)
         found.findings.append(Failure(Verdict.MISMATCH, message, found.seen[0].log))
+    if tolerated := sum(comparison.tolerated for comparison in found.comparisons):
+        more = "more " * bool(mismatches)
+        found.notices.append(
+            f"{tolerated:,} {more}of {compared:,} elements differ, within the tolerance"
+        )
     if not (layer.view or found.own or compared):
         found.findings.append(NOT_RUN)
     verdict = worst([Verdict.PASS, *(finding.verdict for finding in found.findings)])
@@ -211,7 +234,7 @@ def _layer_result(
         name=layer.name,
         verdict=verdict,
         cycles=sum(result.cycles for result in found.own),
-        mismatches=mismatches,
+        mismatches=mismatches + tolerated,
         reused=bool(simulations) and all(result.reused for result in simulations),
         ops=layer.ops,
         output=layer.output,

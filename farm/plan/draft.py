@@ -25,6 +25,7 @@ class Draft:
     layers: list[PlannedLayer] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    not_run: dict[str, str] = field(default_factory=dict)
     _texts: dict[str, str] = field(default_factory=dict)
 
     def store_text(self, text: str) -> str:

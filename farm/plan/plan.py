@@ -35,6 +35,8 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
     own_data: bool = False
     """True if the user gave inputs or weights. A nearly constant layer then gives a notice."""
     notices: tuple[str, ...] = ()
+    not_run: dict[str, str] = {}
+    """By name, why each test of a suite was left out."""
 
     @cached_property
     def reference(self) -> ReferenceSpec | None:

@@ -72,6 +72,7 @@ def make_plan(
         outputs=draft.outputs,
         own_data=draft.own_data,
         notices=tuple(draft.notices),
+        not_run=draft.not_run,
     )
     sizes = list(map(_tile_size, plan.simulations.values()))
     target.implementation.check_size(target, workspace, sizes, sum(x.macs for x in plan.layers))

@@ -35,7 +35,7 @@ class Binding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """With nothing to load, it starts as zeros and not as poison."""
     expect: TensorSlice | Bits | None = None
     tolerance: float = 0.0
-    """A relative norm. Zero asks for the same bits."""
+    """A relative error, of the norm and of each element. Zero asks for the same bits."""
     layer: str = ""
     """The layer that answers for a difference here."""
 

@@ -33,6 +33,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """The artifact that holds the memory's last contents."""
     elements: int
     mismatches: int
+    tolerated: int = 0
+    """Further elements that differ, but are within the tolerance."""
     difference: Difference | None = None
     difference_map: DifferenceMap | None = None
 
@@ -46,6 +48,8 @@ class SimulationResult(Struct, frozen=True, kw_only=True, tag="simulated"):
     fault: str = ""
     log: str | None = None
     waves: str | None = None
+    written: tuple[str, ...] = ()
+    """The free memories that the design wrote."""
 
 
 class RecordResult(Struct, frozen=True, tag="record"):

@@ -77,6 +77,7 @@ def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None
         raise InputError(
             f"{root} holds no {which}{near}; one is X.futil, X.futil.data and X.expect"
         )
+    draft.not_run = not_run
     draft.notices += (
         f"not run, {r}: {listing(names, len(names))}" for r, names in by_reason.items()
     )

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -301,3 +302,54 @@ def test_cocotb_tests_run_as_they_were_submitted(workspace, tmp_path):
     result = check_plan(plan, workspace).result
     assert result.verdict == "mismatch"
     assert "fails" in result.message
+
+
+@pytest.mark.parametrize("snapshot", [{"x": X}, {"cycles": 10**6, "memories": {}}])
+def test_a_snapshot_without_any_result_does_not_pass(workspace, tmp_path, snapshot):
+    program = write_test(tmp_path, {"out": OUT})
+    if "cycles" in snapshot:
+        snapshot = snapshot | {"cycles": check(request(program), workspace).result.cycles}
+    result = check(request(write_test(tmp_path, snapshot)), workspace).result
+    assert (result.verdict, result.notices) == (
+        "vacuous",
+        ("test: written, but not compared: 'out'",),
+    )
+
+
+@pytest.mark.parametrize("target", ["verilator"])
+def test_a_write_that_changes_nothing_is_still_a_write(workspace, tmp_path, target):
+    def verdict(snapshot):
+        program, file = write_test(tmp_path, snapshot), tmp_path / "test.futil.data"
+        data = json.loads(file.read_text())
+        data["out"]["data"] = OUT
+        file.write_text(json.dumps(data))
+        return check(request(program, target=target), workspace).result.verdict
+
+    assert [verdict({"x": X}), verdict({"out": OUT})] == ["vacuous", "pass"]
+
+
+@pytest.mark.parametrize("largest", [50, 5000])
+def test_one_wrong_element_cannot_hide_in_the_norm(workspace, tmp_path, monkeypatch, largest):
+    """Its design zeroes out[0, 0], which is under 2% of the norm."""
+    spoiled = LIBRARY.replace(
+        "out.write_data = product.out;",
+        "out.write_data = row.out != 4'd0 | column.out != 3'd0 ? product.out;",
+    )
+    monkeypatch.setitem(globals(), "LIBRARY", spoiled)
+    x = np.full((8, 4), 0.7, np.float32)
+    x[7, 3] = largest
+    np.savez(tmp_path / "data.npz", x=x, scale=np.full(4, 0.9, np.float32))
+    options = {"multiplier": "std_fp_smult_pipe(32, 16, 16)", "input": str(tmp_path / "data.npz")}
+    result = against(tmp_path, workspace, "float32", **options).result
+    assert result.verdict == "mismatch"
+    assert "1 of 32 elements differ; the first is out[0, 0]" in result.message
+
+
+def test_tolerated_differences_are_counted(workspace, tmp_path):
+    def out(**options):
+        fixed = "std_fp_smult_pipe(32, 16, 16)"
+        return against(tmp_path, workspace, "float32", multiplier=fixed, **options).result
+
+    tolerant, differing = out(), out(tolerance=0).layers[0].mismatches
+    assert (tolerant.verdict, tolerant.layers[0].mismatches) == ("pass", differing)
+    assert f"out: {differing} of 32 elements differ, within the tolerance" in tolerant.notices

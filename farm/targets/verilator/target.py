@@ -12,7 +12,7 @@ from farm.artifacts import Workspace
 from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
-from farm.targets.hexfiles import read_hex, write_hex
+from farm.targets.hexfiles import read_hex, read_written, write_hex
 from farm.targets.target import Target, TargetSpec
 from farm.targets.verilator.wrapper import TOP, write_wrapper
 from farm.toolchain import Command, ProcessResult, Runtime, VerilatorRecipe
@@ -91,7 +91,9 @@ class VerilatorTarget(Target):
         status, cycles, fault = _read_result(folder, outcome)
         images = _read_memories(design, stimulus, folder)
         waves = folder / "waves.fst" if self._waves else None
-        return Execution(status, cycles, outcome.seconds, images, fault, outcome.log, waves)
+        return Execution(
+            status, cycles, outcome.seconds, images, fault, outcome.log, waves, read_written(folder)
+        )
 
 
 def _sources(design: Design) -> tuple[str, str]:
