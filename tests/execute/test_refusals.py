@@ -27,7 +27,7 @@ from tests.execute.helpers import conv_and_pool, request
         ({"layer": "conv3"}, "there is no layer 'conv3'; try conv2, conv1, or see `farm inspect`"),
         ({"layer": "flatten"}, "layer 'flatten' is only a view, with no hardware"),
         ({"layer": "conv1", "whole": True}, "--whole runs every layer in one program"),
-        ({"target": "vivado"}, "unknown target 'vivado'; use verilator, cocotb or board:NAME"),
+        ({"target": "vivado"}, "unknown target 'vivado'; use one of verilator, icarus, cocotb"),
         ({"wave_cycles": "9:3"}, "cannot read --wave-cycles '9:3'; write it as 100:600"),
         ({"calyx_flags": "-d 'cell"}, "No closing quotation; fix the quotes"),
         ({"calyx_flags": "-b mlir"}, "--calyx-flags cannot hold -b, which the farm sets itself"),

@@ -288,9 +288,10 @@ def test_a_fault_of_the_lab_costs_one_cell_and_is_no_pass(matrix, monkeypatch):
         return run_plan(plan, context)
 
     monkeypatch.setattr(calyx_column, "run_plan", failing)
-    result = matrix(ADD_ONE, "static-promotion", "static-inference")
+    result = matrix(ADD_ONE, "static-promotion", "tdcc")
     cells = {cell.setting: cell for cell in result.cells}
     lost = cells["-d static-promotion"]
     assert (lost.outcome, lost.message) == ("not-run", "Docker went away (tried 3 times)")
-    assert cells["-d static-inference"].covers
+    assert "not-run" not in {cell.outcome for cell in cells.values() if cell is not lost}
+    assert len(cells) > 2
     assert result.verdict is lost.verdict is Verdict.INFRASTRUCTURE

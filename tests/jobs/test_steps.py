@@ -25,7 +25,7 @@ def workers_of(lab, kind):
 
 
 def the_worker(lab):
-    return {worker["id"] for worker in lab.json("status")["workers"]}
+    return {worker["worker"] for worker in lab.json("status")["workers"]}
 
 
 def test_a_worker_diagnoses_and_fills_the_matrix_at_the_jobs_priority(lab, tmp_path):
@@ -39,7 +39,7 @@ def test_a_worker_diagnoses_and_fills_the_matrix_at_the_jobs_priority(lab, tmp_p
     assert report["steps"][0]["message"] == "1 of 1 new failures diagnosed"
     assert report["cells"][0]["diagnosis"].startswith("comb-prop is to blame")
 
-    options = "--pass", "static-inference", "--runtime", "native", "--queue"
+    options = "--pass", "static-promotion", "--runtime", "native", "--queue"
     matrix = lab.json("passes", tmp_path / "sound/case.futil", *options)
     assert [cell["outcome"] for cell in matrix["cells"]] == ["kept", "cycles-changed"]
 

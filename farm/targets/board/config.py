@@ -3,7 +3,7 @@
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct, structs
 
@@ -23,6 +23,12 @@ Words = str | tuple[str, ...]
 """A command. A string is split as a shell would split it, but no shell runs it."""
 
 
+if TYPE_CHECKING:
+    _KindName = str
+else:
+    _KindName = Literal[*KINDS, "command"]
+
+
 class Timeouts(Struct, frozen=True, forbid_unknown_fields=True):
     silence: _Seconds = 20
     lease: _Seconds = 60
@@ -40,7 +46,7 @@ class DeclaredCapacity(Struct, frozen=True, forbid_unknown_fields=True):
 
 class BoardDeclaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     host: _Text
-    kind: Literal["pynq-z2", "kv260", "command", "emulated"]
+    kind: _KindName
     user: _Text | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     ssh_config: _Text | None = None
