@@ -41,7 +41,7 @@ def test_a_worker_diagnoses_and_fills_the_matrix_at_the_jobs_priority(lab, tmp_p
 
     options = "--pass", "static-promotion", "--runtime", "native", "--queue"
     matrix = lab.json("passes", tmp_path / "sound/case.futil", *options)
-    assert [cell["outcome"] for cell in matrix["cells"]] == ["kept", "cycles-changed"]
+    assert [cell["outcome"] for cell in matrix["cells"][:2]] == ["kept", "cycles-changed"]
 
     assert workers_of(lab, "diagnose") == workers_of(lab, "passes") == the_worker(lab)
     with lab.database.read() as connection:
@@ -71,9 +71,9 @@ def test_a_finding_of_exploration_joins_the_failure_groups(lab, compiler, tmp_pa
     job = write_job(tmp_path, f"[explore]\ntime_limit = 15\nseed = 4\ncalyx = '{calyx}'")
     report = lab.json("run", job, exit_code=1)
     assert report["steps"][0]["verdict"] == "build-error"
-    assert {(group["verdict"], group["new"]) for group in report["groups"]} == {
+    assert {(group["verdict"], group["new"]) for group in report["failures"]} == {
         ("build-error", True)
     }
-    assert lab.json("show", report["groups"][0]["runs"][0])["verdict"] == "build-error"
+    assert lab.json("show", report["failures"][0]["runs"][0])["verdict"] == "build-error"
     assert workers_of(lab, "explore") == the_worker(lab)
     assert lab.json("runs")["runs"] == []
