@@ -29,6 +29,7 @@ _OLD_NAMES = {
         (f"std_mem_d{rank}" for rank in "1234"),
         'rename std_mem_dN to comb_mem_dN, and import "primitives/memories/comb.futil"',
     ),
+    "static latency_annotation": "write `static<N> group NAME` for `static group NAME<N>`",
     "primitives/memories.futil": 'import "primitives/memories/seq.futil", not memories.futil',
     **dict.fromkeys(
         ("seq_mem read_en", "seq_mem read_done", "seq_mem write_done"),
@@ -39,7 +40,7 @@ _OLD_NAMES = {
         ("seq_mem in", "seq_mem out"), "on a seq_mem, rename in to write_data and out to read_data"
     ),
 }
-"""What to write today, for each name that Calyx has dropped."""
+"""What to write today, for each thing that Calyx dropped. A key ends as Calyx's error names it."""
 
 _EMPTY_PROGRAM = """import "primitives/core.futil";
 component main() -> () { cells {} wires { done = go; } control {} }
@@ -163,13 +164,15 @@ def _explain_old_names(error: BuildError, texts: Iterable[str]) -> None:
 
 
 def _names_used(source: Source) -> Iterator[str]:
-    """Its imports, its cells' primitives, and the ports of `seq_mem`s, as `seq_mem PORT`."""
+    """Its imports, primitives, ports of `seq_mem`s and static groups, as `_OLD_NAMES` has them."""
     yield from (statement.name for statement in source.definitions("import"))
     for component in source.definitions("component"):
         cells = [statement.cell for statement in component.within("cells") if statement.cell]
         yield from (cell.prototype for cell in cells)
         memories = {cell.name for cell in cells if cell.prototype.startswith("seq_mem")}
         for statement in component.walk():
+            if statement.text.startswith("static group "):
+                yield "static latency_annotation"
             words = statement.words
             invoked = memories & {after for word, after in pairwise(words) if word == "invoke"}
             yield from (f"seq_mem {b}" for a, b in pairwise(words) if invoked or a in memories)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.calyx import fud
+from farm.calyx import fud, write_files
 from farm.design import Execution, Image, Memory, Stimulus, from_image, poison, to_image
 from farm.execute.build import binary_key, build_design
 from farm.execute.observations import map_differences
@@ -111,6 +111,7 @@ class TileData:
             )
         with self._artifacts.scratch() as folder:
             binary = self._artifacts.path(built.binary)
+            write_files(design.data, self._artifacts, folder)
             execution = target.run(design, binary, self.stimulus(waves), folder)
             recorded = self._record(execution)
             trace = self._artifacts.put_file(execution.waves) if execution.waves else None
@@ -147,11 +148,12 @@ class TileData:
         first = int(np.argmax(wrong))
         was, should = (_word(image[first], memory.width, signed) for image in (actual, expected))
         index = np.add(np.unravel_index(first, expect.shape), start) if start else ()
+        number = _format(memory, binding)
         difference = Difference(
             tensor=tensor,
             index=tuple(map(int, index)),
-            expected=should * scale,
-            actual=was * scale,
+            expected=_as_json(number.float_of(should)) if number.floating else should * scale,
+            actual=_as_json(number.float_of(was)) if number.floating else was * scale,
             expected_raw=should,
             actual_raw=was,
         )
@@ -220,6 +222,11 @@ def _beyond_tolerance(
     return np.not_equal(actual, expected)
 
 
+def _as_json(value: float) -> float | str:
+    """The value, or its name if JSON has no such number."""
+    return value if np.isfinite(value) else str(value)
+
+
 def _word(chunks: Image, width: int, signed: bool) -> int:
     value = int.from_bytes(chunks.tobytes(), "little")
     return value - (1 << width) if signed and value >> width - 1 else value
@@ -240,7 +247,7 @@ def write_test(work: Simulate, reference: Reference, artifacts: Artifacts, stem:
         elif memory.role == "input":
             # fud dumps every memory, so its test runner needs the inputs in the snapshot too.
             after[memory.name] = before[memory.name]
-    Path(f"{stem}.futil").write_text(artifacts.text(program.source))
+    Path(f"{stem}.futil").write_text(program.resolve(artifacts.text(program.source), artifacts))
     Path(f"{stem}.futil.data").write_text(fud.dump_data(before))
     Path(f"{stem}.expect").write_text(fud.dump_snapshot(fud.Snapshot(after, tile.expected_cycles)))
 
@@ -250,5 +257,7 @@ def _format(memory: Memory, binding: Binding) -> fud.NumberFormat:
     if isinstance(content, TensorSlice) and not content.packing:
         return fud.NumberFormat.of(parse_dtype(content.dtype))
     if isinstance(content, Bits):
-        return fud.NumberFormat(memory.width, content.signed, content.fraction or None)
+        return fud.NumberFormat(
+            memory.width, content.signed, content.fraction or None, content.floating
+        )
     return fud.NumberFormat(memory.width, signed=False)

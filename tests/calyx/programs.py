@@ -1,8 +1,6 @@
 """Small snapshot tests that store one word, for the tests of how programs are read."""
 
 import json
-import shutil
-from pathlib import Path
 
 from tests.checks import check
 from tests.execute.helpers import request
@@ -33,14 +31,6 @@ def snapshot(folder, program, expected=(7,), given=(0,), number=WORD):
     files = {"t.futil.data": json.dumps(data), "t.expect": json.dumps({"out": expected})}
     write(folder, {"t.futil": program, **files})
     return folder / "t.futil"
-
-
-def checkout(folder, compiler):
-    """A copy of the pinned compiler, with a library that may be added to."""
-    shutil.copytree(Path(compiler.library, "primitives"), folder / "primitives")
-    (folder / "bin").mkdir()
-    shutil.copy(compiler.path, folder / "bin/calyx")
-    return folder
 
 
 def run(workspace, program, **options):

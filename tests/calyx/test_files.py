@@ -8,8 +8,9 @@ from farm.calyx import read_futil
 from farm.errors import UnsupportedError
 from farm.plan import make_plan
 from farm.verilog import reads_unknown
-from tests.calyx.programs import EXTERN, IMPORTS, STORE, checkout, module, run, snapshot, write
+from tests.calyx.programs import EXTERN, IMPORTS, STORE, module, run, snapshot, write
 from tests.checks import check_plan
+from tests.execute.helpers import copied_compiler
 from tests.execute.helpers import request as asking
 
 PROGRAM = IMPORTS + EXTERN + STORE
@@ -93,7 +94,7 @@ def test_a_change_to_what_verilog_reads_is_seen(workspace, tmp_path, name, targe
 def test_a_change_to_the_library_outside_its_primitives_is_seen(
     workspace, compiler, tmp_path, place
 ):
-    calyx = checkout(tmp_path / "calyx", compiler)
+    copied_compiler(calyx := tmp_path / "calyx", compiler)
     library = {
         "first.futil": f'import "primitives/core.futil";\nimport "{place}/second.futil";\n',
         f"{place}/second.futil": EXTERN,
@@ -110,7 +111,7 @@ def test_a_change_to_the_library_outside_its_primitives_is_seen(
 
 
 def test_a_primitive_that_reaches_outside_its_folder_is_followed(workspace, compiler, tmp_path):
-    calyx = checkout(tmp_path / "calyx", compiler)
+    copied_compiler(calyx := tmp_path / "calyx", compiler)
     program = snapshot(tmp_path, f'{IMPORTS}import "primitives/seven.futil";\n{STORE}')
     write(calyx, {"primitives/seven.futil": EXTERN.replace("seven.sv", f"{tmp_path}/rtl/seven.sv")})
     for word, verdict in ((7, "pass"), (8, "mismatch")):

@@ -97,6 +97,30 @@ def test_an_old_program_is_told_what_to_change_and_then_passes(workspace, tmp_pa
     assert run(workspace, snapshot(tmp_path, text)).verdict == "pass"
 
 
+def test_only_what_stopped_calyx_makes_a_program_old(workspace, tmp_path):
+    text = IMPORTS + STORE.replace("wires {}", "wires { static group idle<1> {} }")
+    assert "`static<N> group NAME`" in run(workspace, snapshot(tmp_path, text)).message
+    own = "comb primitive std_mem_d1() -> (out: 1) { assign out = 0; }\n"
+    text = IMPORTS + own + STORE.replace("cells {", "cells { a = std_mem_d1(); b = misspelt();")
+    assert run(workspace, snapshot(tmp_path, text)).verdict == "build-error"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_exported_design_is_checked_against_its_model(workspace, tmp_path, target):
+    model = '#[version = "0.0.5"]\ndef @main(%x: Tensor[(1), int32]) { let %out = OP(%x); %out }'
+    text = EXPORTED.replace("ref m =", "ref x = comb_mem_d1(32, 1, 1); ref m =")
+    text = text.replace("32'd7)();", "x.read_data)();").replace(
+        "wires {}", "wires { x.addr0 = 1'd0; }"
+    )
+    text = text.replace("inner =", "ref x = comb_mem_d1(32, 1, 1); inner =").replace(
+        "[m", "[x = x, m"
+    )
+    for op, verdict in (("copy", "pass"), ("negative", "mismatch")):
+        write(tmp_path, {"m.relay": model.replace("OP", op), "d.futil": IMPORTS + text})
+        design = str(tmp_path / "d.futil")
+        assert run(workspace, tmp_path / "m.relay", design=design, target=target).verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("width", "bits"),
     [
@@ -204,8 +228,6 @@ def test_icarus_takes_each_style_of_the_check_for_two_drivers(workspace, compile
     first = "invoke out(addr0 = 1'd0, write_data = 32'd6)();"
     text = IMPORTS + re.sub(r"(invoke.*;)", rf"seq {{ {first} \1 }}", STORE)
     assert run(workspace, snapshot(tmp_path, text), **options).verdict == "pass"
-    clash = IMPORTS + STORE.replace(
-        "wires {}", "wires { out.addr0 = go ? 1'd0; out.addr0 = !reset ? 1'd1; }"
-    )
-    clash = clash.replace("addr0 = 1'd0, ", "")
+    wires = "wires { out.write_data = go ? 32'd7; out.write_data = !reset ? 32'd6; }"
+    clash = IMPORTS + STORE.replace(", write_data = 32'd7", "").replace("wires {}", wires)
     assert "Multiple assignment" in run(workspace, snapshot(tmp_path, clash), **options).message
