@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PassDeclaration:
+    """The features that a pass takes, and those that it may add or must remove."""
+
     needs: tuple[str, ...] = ()
     rejects: tuple[str, ...] = ()
     """It supports the programs with all that it needs, and with nothing that it rejects."""

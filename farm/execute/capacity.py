@@ -1,4 +1,4 @@
-"""How much a worker takes on, and how soon its silence counts as death."""
+"""A worker's limits, and the sizes and times in which users write them."""
 
 import os
 import re
@@ -18,6 +18,8 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerLimits:
+    """How much a worker takes on, and how soon its silence counts as death."""
+
     slots: int
     memory_bytes: int
     """For the tasks of all of this host's workers together."""
@@ -58,7 +60,7 @@ def parse_duration(text: str, name: str) -> float:
 
 
 def _usable_memory() -> int:
-    """A container, a systemd unit or a Slurm job may allow less than the machine has."""
+    """The default budget: a share of the machine's memory, or of its cgroup's if that is less."""
     limits = [psutil.virtual_memory().total]
     with suppress(OSError):
         group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())

@@ -23,7 +23,7 @@ class KnownFault:
     verdicts: tuple[Verdict, ...]
     message: str = ""
     """A pattern."""
-    mend: Callable[[str], str] | None = None
+    undo: Callable[[str], str] | None = None
     """For a fault with no telling message: takes it out of the IR that the setting's pass made."""
 
 
@@ -40,7 +40,7 @@ KNOWN_FAULTS = (
         "0.7.1",
         "-x tdcc:early-transitions",
         (Verdict.MISMATCH, Verdict.HANG),
-        mend=without_early_static_starts,
+        undo=without_early_static_starts,
     ),
     KnownFault(
         "inline-repeated-invoke",
@@ -80,7 +80,7 @@ def explain_run(failed: JudgedRun, settings: Collection[str], context: Context) 
     message = "\n".join([result.message, *(layer.message for layer in result.layers)])
     # Only a real release has its version for a name.
     for fault in _candidates(failed.plan.compiler.name, settings, result.verdict, message):
-        if fault.mend is None or _is_sole_cause(fault, fault.mend, failed, context):
+        if fault.undo is None or _is_sole_cause(fault, fault.undo, failed, context):
             return fault.name
     return None
 
@@ -88,7 +88,7 @@ def explain_run(failed: JudgedRun, settings: Collection[str], context: Context) 
 def explain_message(version: str, setting: str, verdict: Verdict, message: str) -> str | None:
     """The known fault that a message alone gives away."""
     faults = _candidates(version, [setting], verdict, message)
-    return next((fault.name for fault in faults if fault.mend is None), None)
+    return next((fault.name for fault in faults if fault.undo is None), None)
 
 
 def _candidates(
@@ -105,7 +105,7 @@ def _candidates(
 
 
 def _is_sole_cause(
-    fault: KnownFault, mend: Callable[[str], str], failed: JudgedRun, context: Context
+    fault: KnownFault, undo: Callable[[str], str], failed: JudgedRun, context: Context
 ) -> bool:
     """The mended run is exact, and not merely for having been printed and parsed."""
     name = fault.setting.split()[1].partition(":")[0]
@@ -114,7 +114,7 @@ def _is_sole_cause(
         plan = edited_after(name, edit, failed.plan, context)
         return run_plan(plan, context).result.verdict if plan else None
 
-    return verdict_with(mend) in EXACT and verdict_with(str) is failed.result.verdict
+    return verdict_with(undo) in EXACT and verdict_with(str) is failed.result.verdict
 
 
 def edited_after(

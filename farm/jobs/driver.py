@@ -37,7 +37,7 @@ class Driver:
         self._cells = Cells(session, claim)
 
     def drive(self, on_progress: OnProgress | None = None) -> None:
-        """Raises CancelledError when its scope is cancelled or its claim lost, and no fault."""
+        """Runs what is left of the job. Raises only CancelledError, if stopped or taken over."""
         with self._claim.kept(), cancel_scope(self._claim.lost, current_owner()):
             while True:
                 try:

@@ -23,6 +23,8 @@ class Bits(Struct, frozen=True, kw_only=True, tag="bits"):
 
 
 class ConfigWords(Struct, frozen=True, tag="settings"):
+    """The bounds, strides and padding that a pipelined kernel loads before it runs."""
+
     words: tuple[int, ...]
 
 
@@ -57,6 +59,8 @@ class Tile(Struct, frozen=True, kw_only=True):
 
 
 class PlannedLayer(Struct, frozen=True, kw_only=True):
+    """A row of the report, with what it is judged by."""
+
     name: str
     ops: tuple[str, ...] = ()
     output: str = ""
@@ -77,6 +81,8 @@ class PlannedLayer(Struct, frozen=True, kw_only=True):
 
 
 class Output(Struct, frozen=True):
+    """One of the model's outputs."""
+
     storage: str
     """The tensor whose memory holds it."""
     shape: Shape

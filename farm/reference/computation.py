@@ -35,6 +35,8 @@ def compute_reference(spec: ReferenceSpec, artifacts: Artifacts) -> Reference:
 
 
 class _ReferenceRun:
+    """Runs a model node by node, and frees each tensor after its last use."""
+
     def __init__(self, spec: ReferenceSpec, artifacts: Artifacts) -> None:
         self._spec, self._artifacts, self._model = spec, artifacts, spec.graph
         self._quantized = quantize(spec.graph, parse_dtype(spec.format), spec.fold)
@@ -73,7 +75,7 @@ class _ReferenceRun:
             self._reals.pop(name, None)
 
     def _real(self, name: str) -> NDArray[Any]:
-        """Sources are made, and folded nodes computed, when they are first needed."""
+        """A tensor's float values. Sources and folded nodes are computed when first needed."""
         if name not in self._reals:
             if name in self._spec.values:
                 self._reals[name] = self._artifacts.array(self._spec.values[name])
@@ -138,7 +140,7 @@ class _ReferenceRun:
         self._facts[name] = TensorFacts(raw=stored, **facts)
 
     def _check_onnxruntime(self, model: str) -> None:
-        """The reader serves hardware and TVM alike, so only another runtime can see it go wrong."""
+        """Compares each node with onnxruntime, which alone can show that the reader misread it."""
         from farm.reference.onnx_runtime import run_onnx
 
         sources = {name: self._real(name) for name in self._model.sources}

@@ -29,6 +29,8 @@ class ReferenceSpec(Struct, frozen=True, kw_only=True):
 
 
 class TensorFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the integer run shows of one tensor."""
+
     raw: str | None = None
     """The artifact with its integer values."""
     error: float | None = None
@@ -38,6 +40,8 @@ class TensorFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Reference(Struct, frozen=True, tag="reference"):
+    """A model's tensors as TVM computed them."""
+
     tensors: dict[str, TensorFacts]
     stressed: dict[str, dict[str, str]] = {}
     """By layer, the artifacts that stand in for its activations and results on stress data."""
@@ -52,11 +56,13 @@ class Reference(Struct, frozen=True, tag="reference"):
 
 
 class Compute(Struct, frozen=True, tag=True):
+    """Compute a model's reference."""
+
     spec: ReferenceSpec
 
 
 class ListPasses(Struct, frozen=True, tag=True):
-    pass
+    """List TVM's Relax passes."""
 
 
 class ApplyPass(Struct, frozen=True, tag=True):
@@ -67,11 +73,15 @@ class ApplyPass(Struct, frozen=True, tag=True):
 
 
 class PassList(Struct, frozen=True, tag=True):
+    """The answer to `ListPasses`."""
+
     passes: dict[str, bool]
     """Every Relax pass, and whether it can be made without arguments."""
 
 
 class PassResult(Struct, frozen=True, kw_only=True, tag=True):
+    """The answer to `ApplyPass`."""
+
     changed: bool
     """If not, there was nothing to run."""
     difference: str | None = None
@@ -88,7 +98,7 @@ Answer = Reference | PassList | PassResult | Failure
 def value_reader(
     spec: ReferenceSpec, reference: Reference, artifacts: Artifacts
 ) -> Callable[[str], NDArray[Any]]:
-    """Reads a source or a kept tensor. Where the reference holds its integers, those are used."""
+    """A function that gives the real values of a source or a kept tensor."""
     integers = quantize(spec.graph, parse_dtype(spec.format), spec.fold).graph
     roles = source_roles(spec.graph)
 

@@ -1,4 +1,4 @@
-"""Finds and applies TVM's Relax passes. Only the oracle's child may import this."""
+"""Finds and applies TVM's Relax passes, inside the TVM process."""
 
 import warnings
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def discover_relax_passes() -> dict[str, bool]:
 
 
 def _is_helper(maker: Any) -> bool:
-    """Base classes and patterns come from C++, unlike the passes that are written as classes."""
+    """Whether it is a base class or a pattern. Those come from C++, and passes from Python."""
     return isinstance(maker, type) and "__tvm_ffi_type_info__" in vars(maker)
 
 
@@ -55,7 +55,7 @@ class PassBench:
         return PassResult(changed=True, difference=self._default_difference(False))
 
     def run(self, name: str) -> PassResult:
-        """The pass goes to the first place at which it changes the module.
+        """Adds a pass at the first place at which it changes the module, and checks the result.
 
         Weights are arguments at first, and then constants. Raises UnsupportedError.
         """

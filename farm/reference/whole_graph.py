@@ -1,4 +1,4 @@
-"""A model as one Relax function, so that passes can work across nodes. For the oracle's child."""
+"""A model as one Relax function, so that passes can work across nodes."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -46,7 +46,7 @@ class _Half:
 
 
 class WholeGraph:
-    """Its `main` computes the outputs and the logits, in integers and then in floats."""
+    """A Relax module that computes a model's outputs and logits, in integers and in floats."""
 
     def __init__(self, spec: ReferenceSpec, artifacts: Artifacts) -> None:
         model, reference = spec.graph, compute_reference(spec, artifacts)

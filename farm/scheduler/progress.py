@@ -15,6 +15,8 @@ _INSTALLED_TOOLS = 4
 
 
 class Progress(Struct, frozen=True, kw_only=True):
+    """How far some runs have come together."""
+
     runs: tuple[str, ...]
     tasks: int
     settled: int

@@ -62,7 +62,7 @@ class Queues:
         pool: str,
         delay: float = 0,
     ) -> None:
-        """Tasks start by their run's priority, then by its age, then by their urgency."""
+        """Queues an attempt, in the order of its run's priority, its run's age and its urgency."""
         place = run.priority * _RUNS_ORDERED + run.number % _RUNS_ORDERED
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
@@ -90,7 +90,7 @@ class Queues:
         self._delete([_workflow_id(attempt)])
 
     def forget_finished(self) -> None:
-        """Results are in the farm's tables, so DBOS's record of them only takes room."""
+        """Deletes the workflows that are over, whose results are in the farm's own tables."""
         self._delete(self._list(status="SUCCESS"))
 
     def discard_queued(self, run_id: str) -> None:
@@ -142,18 +142,20 @@ def _attempt(workflow_id: str) -> Attempt:
 
 
 class Finished(Struct, frozen=True, tag="Finished"):
+    """The attempt gave its task a result."""
+
     result: TaskResult
 
 
 class Faulted(Struct, frozen=True, tag="Faulted"):
-    """The infrastructure failed, so another attempt may succeed."""
+    """The attempt met a fault of the infrastructure, so another may succeed."""
 
     message: str
     lost_artifact: bool = False
 
 
 class Interrupted(Struct, frozen=True, tag="Interrupted"):
-    """Its worker is stopping, or it is no longer wanted."""
+    """The attempt was stopped, since its worker is closing or it is no longer wanted."""
 
 
 AttemptResult = Finished | Faulted | Interrupted

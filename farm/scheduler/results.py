@@ -103,7 +103,7 @@ def _judged(database: Database, workspace: Workspace, run: Run) -> RunResult:
 
 
 def _search_result(run: Run, results: Iterable[TaskResult]) -> RunResult:
-    """Says only whether the tasks ran. What they found is for whoever queued them."""
+    """A search's verdict, which says only whether its tasks ran, and not what they found."""
     result = RunResult(run=run.id, model=run.model, verdict=Verdict.PASS)
     return reduce(_overruled, (r for r in results if isinstance(r, Failure)), result)
 

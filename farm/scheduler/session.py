@@ -190,7 +190,7 @@ class Session:
             self._pause()
 
     def result(self, run_id: str) -> RunResult:
-        """For a live run, what it has found so far."""
+        """A run's result or, for a live run, what it has found so far."""
         return current_result(self.database, self.workspace, self._run(run_id))
 
     def find(self, name: str) -> str:
@@ -199,7 +199,7 @@ class Session:
             return find_run(connection, name).id
 
     def cancel(self, run_id: str, reason: FarmError | None = None) -> bool:
-        """Returns False if the run was already over."""
+        """Stops a run. Returns False if it was already over."""
         if (run := self._run(run_id)).state is RunState.FINISHED:
             return False
         reason = reason or CancelledError(

@@ -104,7 +104,7 @@ def _sources(design: Design) -> tuple[str, str]:
 def _read_result(
     folder: Path, outcome: ProcessResult
 ) -> tuple[Literal["done", "hang", "fault"], int, str]:
-    """Only a whole result file counts, whatever the exit status says."""
+    """How the run ended. Only a whole result file counts, whatever the exit status says."""
     path = folder / "result.txt"
     lines = path.read_text(errors="replace").split("\n") if path.exists() else []
     if outcome.exit_code != 0 or lines[-1:] != ["end"]:
