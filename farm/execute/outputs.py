@@ -105,7 +105,7 @@ def check_outputs_path(plan: Plan, path: Path) -> None:
 def save_outputs(
     plan: Plan, results: Mapping[str, TaskResult], artifacts: Artifacts, path: Path
 ) -> None:
-    """Writes nothing unless some output is complete."""
+    """Writes the complete outputs to an .npz file. With none, it writes nothing."""
     outputs = hardware_outputs(plan, results, artifacts)
     if not outputs:
         return

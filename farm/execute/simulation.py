@@ -5,36 +5,22 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
 from farm.calyx import fud, write_files
-from farm.design import Execution, Image, Memory, Stimulus, from_image, poison, to_image
+from farm.design import Execution, Image, Memory, Stimulus, poison, to_image
 from farm.execute.build import binary_key, build_design
-from farm.execute.observations import map_differences
+from farm.execute.comparison import compare, number_format
 from farm.execute.runner import Context, Needs, load_reference
-from farm.graph import DType, parse_dtype
 from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
-from farm.numerics import relative_error
-from farm.plan import (
-    Binding,
-    Bits,
-    BuildResult,
-    Comparison,
-    ConfigWords,
-    Simulate,
-    SimulationResult,
-)
+from farm.plan import Binding, Bits, BuildResult, ConfigWords, Simulate, SimulationResult
 from farm.reference import Reference
 from farm.targets import Target
-from farm.verdict import Difference
 
 # How much slower than its estimate a simulation may be before the machine is blamed.
 _PATIENCE = 50
 _SLOWEST_CYCLE = 10e-6
-# Two front ends each round in their own way, however small the value.
-_ROUNDING_STEPS = 2
 
 
 class _Recorded(Struct, frozen=True):
@@ -122,49 +108,6 @@ class TileData:
             self._artifacts.remember(key, recorded, [recorded.log, *recorded.images.values()])
         return simulated
 
-    def compare(self, memory: Memory, binding: Binding, stored: str) -> Comparison:
-        expect = binding.expect
-        assert expect
-        actual, expected = self._artifacts.array(stored), self.image(expect)
-        # A memory of the wrong size must fail here, not be broadcast.
-        wrong = (actual.reshape(expected.shape) != expected).any(axis=1).reshape(expect.shape)
-        summary = {"memory": memory.name, "image": stored, "elements": wrong.size}
-        if not wrong.any():
-            return Comparison(**summary, mismatches=0)
-
-        if isinstance(expect, TensorSlice):
-            dtype = parse_dtype(expect.dtype)
-            tensor, start, whole = expect.tensor, expect.start, expect.whole
-            signed, scale = dtype.signed, dtype.step
-        else:
-            tensor, start, whole = memory.name, (0,) * len(expect.shape), expect.shape
-            signed, scale = expect.signed, DType("fixed", memory.width, expect.fraction).step
-        differing = int(np.count_nonzero(wrong))
-        if binding.tolerance:
-            ours, theirs = (from_image(i, memory.width, signed) for i in (actual, expected))
-            wrong = _beyond_tolerance(ours, theirs, binding.tolerance).reshape(expect.shape)
-        if not (mismatches := int(np.count_nonzero(wrong))):
-            return Comparison(**summary, mismatches=0, tolerated=differing)
-        first = int(np.argmax(wrong))
-        was, should = (_word(image[first], memory.width, signed) for image in (actual, expected))
-        index = np.add(np.unravel_index(first, expect.shape), start) if start else ()
-        number = _format(memory, binding)
-        difference = Difference(
-            tensor=tensor,
-            index=tuple(map(int, index)),
-            expected=_as_json(number.float_of(should)) if number.floating else should * scale,
-            actual=_as_json(number.float_of(was)) if number.floating else was * scale,
-            expected_raw=should,
-            actual_raw=was,
-        )
-        return Comparison(
-            **summary,
-            mismatches=mismatches,
-            tolerated=differing - mismatches,
-            difference=difference,
-            difference_map=map_differences(tensor, wrong, start, whole),
-        )
-
     def _stored(self, window: TensorSlice) -> str:
         stored = self._reference.tensors[window.tensor].raw
         assert stored, f"the reference did not keep {window.tensor}"
@@ -190,9 +133,12 @@ class TileData:
         self, recorded: _Recorded, reused: bool, waves: str | None = None
     ) -> SimulationResult:
         comparisons = [
-            self.compare(memory, binding, recorded.images[memory.name])
+            compare(
+                memory, binding, self._artifacts.array(stored), self.image(binding.expect), stored
+            )
             for memory, binding in self.bindings
-            if binding.expect and memory.name in recorded.images and recorded.status != "hang"
+            if binding.expect and recorded.status != "hang"
+            if (stored := recorded.images.get(memory.name))
         ]
         return SimulationResult(
             status=recorded.status,
@@ -207,37 +153,12 @@ class TileData:
         )
 
 
-def _beyond_tolerance(
-    actual: NDArray[np.int64], expected: NDArray[np.int64], tolerance: float
-) -> NDArray[np.bool_]:
-    """The elements that are too far off. If none is but the norm is, all that differ."""
-    sizes = np.abs(expected)
-    # A sum that cancels keeps the rounding of its terms, so no element counts as smaller than a
-    # typical one. That is the median, which a few huge elements cannot raise.
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
-    allowed = np.maximum(tolerance * np.maximum(sizes, typical), _ROUNDING_STEPS)
-    beyond: NDArray[np.bool_] = np.abs(actual - expected) > allowed
-    if beyond.any() or relative_error(actual, expected) <= tolerance:
-        return beyond
-    return np.not_equal(actual, expected)
-
-
-def _as_json(value: float) -> float | str:
-    """The value, or its name if JSON has no such number."""
-    return value if np.isfinite(value) else str(value)
-
-
-def _word(chunks: Image, width: int, signed: bool) -> int:
-    value = int.from_bytes(chunks.tobytes(), "little")
-    return value - (1 << width) if signed and value >> width - 1 else value
-
-
 def write_test(work: Simulate, reference: Reference, artifacts: Artifacts, stem: Path) -> None:
     """Writes a tile as STEM.futil, STEM.futil.data and STEM.expect. It must hold its memories."""
     tile, program, data = work.tile, work.build.program, TileData(work, reference, artifacts)
     before, after = {}, {}
     for memory, binding in data.bindings:
-        number = _format(memory, binding)
+        number = number_format(memory, binding)
         image = data.first_image(memory, binding)
         before[memory.name] = fud.Contents.from_image(image, number, memory.shape)
         if binding.expect:
@@ -250,14 +171,3 @@ def write_test(work: Simulate, reference: Reference, artifacts: Artifacts, stem:
     Path(f"{stem}.futil").write_text(program.resolve(artifacts.text(program.source), artifacts))
     Path(f"{stem}.futil.data").write_text(fud.dump_data(before))
     Path(f"{stem}.expect").write_text(fud.dump_snapshot(fud.Snapshot(after, tile.expected_cycles)))
-
-
-def _format(memory: Memory, binding: Binding) -> fud.NumberFormat:
-    content = binding.load or binding.expect
-    if isinstance(content, TensorSlice) and not content.packing:
-        return fud.NumberFormat.of(parse_dtype(content.dtype))
-    if isinstance(content, Bits):
-        return fud.NumberFormat(
-            memory.width, content.signed, content.fraction or None, content.floating
-        )
-    return fud.NumberFormat(memory.width, signed=False)

@@ -9,13 +9,8 @@ from msgspec import structs
 
 from farm.artifacts import Artifacts
 from farm.errors import InfrastructureError, listing
-from farm.execute.observations import (
-    NOT_RUN,
-    describe_mismatch,
-    judge_simulation,
-    merge_maps,
-    result_of,
-)
+from farm.execute.comparison import merge_maps
+from farm.execute.observations import NOT_RUN, describe_mismatch, judge_simulation, result_of
 from farm.execute.outputs import rank_classes
 from farm.execute.runner import Needs, load_reference
 from farm.plan import (

@@ -15,6 +15,8 @@ from farm.verdict import EXACT, Verdict
 
 @dataclass(frozen=True)
 class KnownFault:
+    """A fault of one release of a tool, and how to recognize it."""
+
     name: str
     version: str
     """Of the tool. In any other, the same failure counts as new."""
@@ -107,7 +109,7 @@ def _candidates(
 def _is_sole_cause(
     fault: KnownFault, undo: Callable[[str], str], failed: JudgedRun, context: Context
 ) -> bool:
-    """The mended run is exact, and not merely for having been printed and parsed."""
+    """Whether undoing the fault makes the run exact, while only printing and parsing does not."""
     name = fault.setting.split()[1].partition(":")[0]
 
     def verdict_with(edit: Callable[[str], str]) -> Verdict | None:

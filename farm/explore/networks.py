@@ -19,6 +19,8 @@ _LANES = (1, 2, 3, 4, 5, 8, 16)
 
 
 class RandomNetwork(Struct, frozen=True):
+    """One case: a network, how it is lowered and compiled, and its kind of data."""
+
     recipe: Recipe
     request: Request
     settings: tuple[str, ...] = ()

@@ -17,11 +17,15 @@ _FAVOURITES = ("nn.conv2d", "nn.conv2d", "nn.conv2d", "linear", "matmul", "nn.av
 
 
 class Step(Struct, frozen=True):
+    """One op of a recipe, with the seed that decides its operands and form."""
+
     op: str
     seed: int
 
 
 class Recipe(Struct, frozen=True):
+    """The steps from which a random network is built."""
+
     dtype: str
     steps: tuple[Step, ...]
     sizes: int
@@ -75,7 +79,7 @@ def build_network(recipe: Recipe) -> Graph:
 def _apply(
     step: Step, sizes: int, builder: GraphBuilder, activations: list[str], operand: str
 ) -> str | None:
-    """What a rejected draw leaves in the builder is unused, so `finish` drops it."""
+    """Adds a step to the network, drawing again until it fits. `finish` drops rejected draws."""
     size = Random(f"{sizes}/{step.seed}")
     for _ in range(_DRAWS):
         known = len(builder.tensors)

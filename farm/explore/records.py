@@ -48,6 +48,8 @@ class Breach(Struct, frozen=True, kw_only=True):
 
 
 class PassMatrix(Struct, frozen=True, kw_only=True):
+    """The result of `farm passes`."""
+
     verdict: Verdict
     """Known upstream faults do not count against it."""
     cells: tuple[PassCell, ...]
@@ -72,7 +74,7 @@ class PassMatrix(Struct, frozen=True, kw_only=True):
 
 
 def weigh(cells: list[PassCell], breaches: list[Breach]) -> Verdict:
-    """A matrix in which no setting changed a program has proved nothing."""
+    """A matrix's verdict. One in which no setting changed a program has proved nothing."""
     verdicts = [cell.verdict for cell in cells if cell.verdict and not cell.known]
     verdicts += [Verdict.MISMATCH for _ in breaches]
     verdicts += [Verdict.INCOMPLETE for cell in cells if cell.outcome == "not-run"]
@@ -103,6 +105,8 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class Exploration(Struct, frozen=True, kw_only=True):
+    """The result of `farm explore`."""
+
     seed: int
     verdict: Verdict
     """Known upstream faults do not count against it."""

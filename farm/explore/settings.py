@@ -13,6 +13,8 @@ _VALUES = {"cell-share:bounds": ("1,1,1", "2,2,2")}
 
 
 class PassSetting(Struct, frozen=True):
+    """One pass switched off, added, or given an option."""
+
     name: str
     """The pass."""
     kind: Literal["off", "option", "added"]
@@ -32,7 +34,7 @@ def default_settings(catalog: PassCatalog) -> list[PassSetting]:
 
 
 def all_settings(catalog: PassCatalog) -> list[PassSetting]:
-    """Also each pass that runs only on request, unless the farm itself chooses when it runs."""
+    """The default settings, and each pass that runs only on request, but for the farm's own."""
     added = (name for name in catalog.unused if name not in catalog.aliases.get("external", ()))
     return default_settings(catalog) + [PassSetting(name, "added", "") for name in added]
 
@@ -66,7 +68,7 @@ def option_flags(catalog: PassCatalog, name: str) -> list[str]:
 
 
 def only_prints(option: PassOption) -> bool:
-    """Such an option changes no hardware, and may write into the Verilog on standard output."""
+    """Whether an option only prints, and so may write into the Verilog on standard output."""
     return option.default == "<null>" or option.name.startswith(("print-", "dump-"))
 
 

@@ -17,7 +17,10 @@ _WIDE_EXTENTS = (*_EXTENTS, 15, 16, 17, 33)
 
 @dataclass(frozen=True)
 class Sketch:
-    """`form` decides the hardware's structure. `size` decides what a kernel reads at run time."""
+    """A random graph in the making.
+
+    `form` decides the hardware's structure, and `size` what a kernel reads at run time.
+    """
 
     builder: GraphBuilder
     activations: list[str]
@@ -25,7 +28,7 @@ class Sketch:
     size: Random
 
     def add(self, op: str, x: str) -> str:
-        """Raises InputError if the draw does not fit; another draw may."""
+        """Applies an op to `x`. Raises InputError if the draw does not fit; another draw may."""
         return _MAKERS.get(op, _plain)(self, op, x)
 
     def extent(self, wide: bool = False) -> int:
@@ -78,7 +81,7 @@ class Sketch:
 
 
 def _plain(sketch: Sketch, op: str, x: str) -> str:
-    """Also serves a new op, so that it is explored before it has a maker of its own."""
+    """Applies an op with its default attributes, so that a new one is explored with no edit."""
     others = [sketch.source(x, sketch.builder.shape(x)) for _ in OPS[op].roles[1:]]
     return sketch.builder.emit(op, x, *others)
 

@@ -55,7 +55,7 @@ class NetworkResult:
 
     @property
     def signature(self) -> str:
-        """Where settings cause a wrong result, the op that happened to show it does not matter."""
+        """What failures of one kind share. Where settings cause a wrong result, no op is in it."""
         ran = self.result.verdict in (Verdict.MISMATCH, Verdict.HANG)
         if not self.settings:
             return f"{signature_of(self.result)}{f' ({self.request.schedule})' * ran}"

@@ -146,7 +146,7 @@ def _plan_model(
 
 
 def _has_own_weights(model: Model) -> bool:
-    """Scalars and small tables in a model's text do not count: the farm still chose the data."""
+    """Whether the file holds most of the model's data, and not only scalars and small tables."""
     given = sum(value.size for value in model.values.values())
     return 2 * given > sum(model.graph.tensors[name].size for name in model.graph.sources)
 
@@ -173,7 +173,7 @@ def _number_format(request: Request) -> DType:
 
 
 def _check_ranges(model: Model, graph: Graph) -> None:
-    """Saturating a user's data would check another network than the one that they gave."""
+    """Refuses data that the format cannot hold. Saturated, it would be another network's."""
     for name, file in model.files.items():
         if name not in graph.sources or name not in model.values:
             continue
@@ -186,7 +186,7 @@ def _check_ranges(model: Model, graph: Graph) -> None:
 
 
 def _with_absolute_paths(request: Request) -> Request:
-    """A stored command should work from any folder."""
+    """The request with absolute paths, so that its stored command works from any folder."""
 
     def absolute(text: str | None) -> str | None:
         return str(Path(text).absolute()) if text and os.path.exists(text) else text  # noqa: PTH110

@@ -8,6 +8,8 @@ from farm.verdict import Difference, DifferenceMap, Failure
 
 
 class ReferenceResult(Struct, frozen=True, kw_only=True, tag="referenced"):
+    """The result of `ComputeReference`."""
+
     reference: str
     """The artifact that holds a `Reference`."""
     seconds: float
@@ -15,6 +17,8 @@ class ReferenceResult(Struct, frozen=True, kw_only=True, tag="referenced"):
 
 
 class BuildResult(Struct, frozen=True, kw_only=True, tag="built"):
+    """The result of `Build`."""
+
     verilog: str
     binary: str
     """Both are artifacts."""
@@ -40,6 +44,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 class SimulationResult(Struct, frozen=True, kw_only=True, tag="simulated"):
+    """The result of `Simulate`: how the design ended, and how its memories compare."""
+
     status: Literal["done", "hang", "fault"]
     cycles: int
     seconds: float

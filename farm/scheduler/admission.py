@@ -17,7 +17,10 @@ _POLL_SECONDS = 0.05
 
 
 class Admission:
-    """Each task holds a file whose name sorts by state, priority and arrival."""
+    """The line of tasks that wait for a host's cores and memory.
+
+    Each task holds a file whose name sorts by state, priority and arrival.
+    """
 
     def __init__(self, home: Path, settings: WorkerLimits) -> None:
         self._folder = home / "admission" / socket.gethostname()

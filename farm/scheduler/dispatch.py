@@ -66,7 +66,7 @@ class Dispatch:
                 self._enqueue(record)
 
     def begin(self, attempt: Attempt, worker: str) -> dict[str, TaskResult] | None:
-        """The results that the task needs, or None if it is not to run after all."""
+        """Marks an attempt as running. Returns the results that it needs, or None if it is late."""
         if (record := self._current(attempt)) is None:
             return None
         if record.state is TaskState.RUNNING and record.worker != worker:
