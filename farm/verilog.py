@@ -19,7 +19,7 @@ _FILE_NAME = re.compile(
 )
 # Everything that reads from outside, but for the farm's own files and Calyx's for the memories.
 _OUTSIDE = (
-    r'\$(?:readmem[hb]|fopen)\b(?!\s*\(\s*(?:"farm-\w+"|\{DATA, "/\w+\.dat"\}))'
+    r'\$(?:readmem[hb]|fopen)\b(?!\s*\(\s*(?:"farm-\w+\.dat"|\{DATA, "/\w+\.dat"\}))'
     r'|`include|\$system\b|"DPI|\$c(?:\d*|pure)\s*\(|`systemc_|\$f(?:getc|gets|scanf|read)\s*\(\s*\d'
 )
 _OUTSIDE_IN_CODE = re.compile(rf"{_COMMENT}|(?P<read>{_OUTSIDE})|{_STRING}", re.DOTALL)

@@ -134,7 +134,8 @@ class FileTree:
                 return None
             is_header = path.suffix.lower() in _HEADER_SUFFIXES
             content = (header(name) or "").encode() if is_header else _contents(path)
-            self.data[renamed := f"farm-{hash_bytes(content)[:24]}"] = content
+            renamed = f"farm-{hash_bytes(content)[:24]}.{'svh' if is_header else 'dat'}"
+            self.data[renamed] = content
             return renamed
 
         return with_files_resolved(verilog, header, data_file)

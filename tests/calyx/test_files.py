@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from farm.calyx import read_futil
+from farm.calyx import read_futil, write_files
 from farm.errors import UnsupportedError
 from farm.plan import make_plan
 from farm.verilog import reads_unknown
@@ -143,6 +143,15 @@ def test_dots_after_a_symbolic_link_lead_where_they_lead_calyx(workspace, tmp_pa
     program.write_text('import "seven.futil";\n' + program.read_text())
     with pytest.raises(UnsupportedError, match="because of a symbolic link"):
         read_futil(program)
+
+
+def test_an_exported_copy_needs_nothing_else(workspace, tmp_path):
+    program = snapshot(tmp_path / "test", PROGRAM)
+    files = {"seven.sv": module('`include "../rom/rom.svh"'), "../rom/a.hex": "7"}
+    write(program.parent, files | {"../rom/rom.svh": f'parameter NAME = "a.hex";\n{ROM}'})
+    stored = read_futil(program).store(workspace.artifacts, ())
+    write_files(stored.exported(workspace.artifacts), workspace.artifacts, tmp_path / "a/copy")
+    assert run(workspace, snapshot(tmp_path / "a/copy", PROGRAM)).verdict == "pass"
 
 
 def test_includes_without_end_are_refused(tmp_path):

@@ -1,6 +1,7 @@
 """Calyx programs as people and other front ends write them."""
 
 import json
+import random
 import re
 from functools import partial
 from math import inf, nan
@@ -110,7 +111,7 @@ def test_an_exported_design_is_checked_against_its_model(workspace, tmp_path, ta
     model = '#[version = "0.0.5"]\ndef @main(%x: Tensor[(1), int32]) { let %out = OP(%x); %out }'
     text = EXPORTED.replace("ref m =", "ref x = comb_mem_d1(32, 1, 1); ref m =")
     text = text.replace("32'd7)();", "x.read_data)();").replace(
-        "wires {}", "wires { x.addr0 = 1'd0; }"
+        "wires {}", "wires { x.addr0 = 1'd0; x.write_en = 1'd0; }"
     )
     text = text.replace("inner =", "ref x = comb_mem_d1(32, 1, 1); inner =").replace(
         "[m", "[x = x, m"
@@ -231,3 +232,15 @@ def test_icarus_takes_each_style_of_the_check_for_two_drivers(workspace, compile
     wires = "wires { out.write_data = go ? 32'd7; out.write_data = !reset ? 32'd6; }"
     clash = IMPORTS + STORE.replace(", write_data = 32'd7", "").replace("wires {}", wires)
     assert "Multiple assignment" in run(workspace, snapshot(tmp_path, clash), **options).message
+
+
+def test_any_text_is_read_and_what_is_written_reads_the_same():
+    pieces = [*re.findall(r"\w+|\S", OLD + EXPORTED), *"{};" * 20, "\n", "primitive p", "extern"]
+    pieces = [piece for piece in pieces if piece not in '"/']
+    generator, whole = random.Random(0), 0
+    for _ in range(3000):
+        if source := parse_source(" ".join(generator.choices(pieces, k=12))):
+            written = source.write(prune=False)
+            assert parse_source(written).write(prune=False) == written
+            whole += bool(written)
+    assert whole > 100
