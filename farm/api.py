@@ -6,6 +6,11 @@ from typing import Any
 import msgspec
 from numpy.typing import NDArray
 
+from farm.toolchain import check_platform
+
+check_platform()  # The modules below need Linux even to be imported.
+# ruff: noqa: E402
+
 from farm.errors import FarmError, InputError
 from farm.execute import hardware_outputs
 from farm.plan import Request

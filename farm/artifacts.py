@@ -46,6 +46,8 @@ class _Memo(msgspec.Struct):
 
 
 class Artifacts:
+    """The artifact store in one folder."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         # Hashing is skipped only for a file whose inode, size and change time are as last checked.
@@ -70,7 +72,7 @@ class Artifacts:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Until the block ends, `farm gc` spares whatever is put or used."""
+        """Keep `farm gc` from whatever is put or used until the block ends."""
         with contextlib.ExitStack() as stack:
             try:
                 stack.enter_context(hold(self.root / "in-use", secrets.token_hex(8)))
@@ -129,6 +131,7 @@ class Artifacts:
             self._publish(folder / "memo", self._place("memos", key))
 
     def recall(self, key: str, kind: type[Record]) -> Record | None:
+        """The record filed under `key`, or None if it or anything that it names is gone."""
         try:
             seal, _, body = self._place("memos", key).read_bytes().partition(b"\n")
             if seal + b"\n" != _seal(key, body):
@@ -177,6 +180,8 @@ def _seal(key: str, body: bytes) -> bytes:
 
 
 class Workspace:
+    """A farm's home folder and its artifact store."""
+
     def __init__(self, home: Path | None = None) -> None:
         """Without `home`, FARM_HOME and FARM_STORE decide."""
         store = None

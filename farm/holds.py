@@ -10,6 +10,8 @@ from pathlib import Path
 
 @dataclass
 class Hold:
+    """A locked file, whose name says what its process holds."""
+
     path: Path
 
     def rename(self, name: str) -> None:
@@ -18,6 +20,7 @@ class Hold:
 
 @contextmanager
 def hold(folder: Path, name: str) -> Iterator[Hold]:
+    """Keep a locked file of this name in `folder` until the block or the process ends."""
     folder.mkdir(parents=True, exist_ok=True)
     # Hidden until it is locked, or `held` would take it for a leftover.
     taken = Hold(folder / f".{secrets.token_hex(8)}")

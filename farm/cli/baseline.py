@@ -15,12 +15,9 @@ from farm.store import (
     Connection,
     Run,
     RunKind,
-    accept_baselines,
-    accepted_cycles,
-    accepted_key,
+    baselines,
     find_run,
     finished_result,
-    list_baselines,
     load_result,
     open_database,
     require_job_run,
@@ -49,7 +46,7 @@ def baseline() -> None:
 def list_(model: str | None, as_json: bool) -> None:
     """List the baselines in use, each beside the last cycles that were measured."""
     with closing(open_database(Workspace().home)) as database, database.read() as connection:
-        found = list_baselines(connection, model)
+        found = baselines.list_baselines(connection, model)
     if as_json:
         print_json(found)
     elif found:
@@ -87,7 +84,7 @@ def accept(names: Sequence[str], job: str | None, wanted: Sequence[str], as_json
         _check_agreement(results)
         accepted = [change for result in results for change in _changes(connection, result)]
         for result in results:
-            accept_baselines(connection, result)
+            baselines.accept_baselines(connection, result)
     left_out = [
         {"run": result.run, "layer": layer.name, "verdict": layer.verdict}
         for result in results
@@ -149,7 +146,7 @@ def _check_agreement(results: list[RunResult]) -> None:
     seen: dict[str, tuple[str, int]] = {}
     for result in results:
         for layer in measured_layers(result):
-            run, cycles = seen.setdefault(accepted_key(layer), (result.run, layer.cycles))
+            run, cycles = seen.setdefault(baselines.accepted_key(layer), (result.run, layer.cycles))
             if cycles != layer.cycles and run != result.run:
                 raise InputError(
                     f"runs {run} and {result.run} disagree on {layer.name}: {cycles:,} and "
@@ -158,8 +155,8 @@ def _check_agreement(results: list[RunResult]) -> None:
 
 
 def _changes(connection: Connection, result: RunResult) -> list[_Accepted]:
-    before = accepted_cycles(connection, result)
+    before = baselines.accepted_cycles(connection, result)
     return [
-        _Accepted(result.run, result.model, x.name, before.get(accepted_key(x)), x.cycles)
+        _Accepted(result.run, result.model, x.name, before.get(baselines.accepted_key(x)), x.cycles)
         for x in measured_layers(result)
     ]

@@ -24,19 +24,16 @@ from farm.store import (
     FailureGroup,
     JobRun,
     JobState,
-    Point,
-    Series,
     failures_among,
     find_run,
     job_report,
-    known_models,
     list_job_runs,
-    model_history,
     open_database,
     previous_run,
     recent_failures,
     require_job_run,
     tally,
+    trends,
 )
 from farm.toml_files import suggest
 from farm.verdict import Verdict
@@ -77,11 +74,11 @@ def history(
 def _show_model(
     connection: Connection, model: str, layer: str | None, limit: int, *, as_json: bool
 ) -> None:
-    found = model_history(connection, model, limit, layer)
+    found = trends.model_history(connection, model, limit, layer)
     if not found:
-        if layer and model_history(connection, model, 1):
+        if layer and trends.model_history(connection, model, 1):
             raise InputError(f"no run of {model} has a layer {layer!r}; see `farm inspect {model}`")
-        known = known_models(connection)
+        known = trends.known_models(connection)
         remedy = suggest(model, known) if known else "start one with `farm submit`"
         raise InputError(f"there are no finished runs of {model!r}; {remedy}")
     shown = {point.run for series in found for point in series.points}
@@ -108,7 +105,7 @@ def _show_job(connection: Connection, name: str, *, as_json: bool) -> None:
 def _show_all(connection: Connection, limit: int, *, as_json: bool) -> None:
     started = list_job_runs(connection, limit=limit)
     groups = recent_failures(connection)
-    models = known_models(connection)
+    models = trends.known_models(connection)
     if as_json:
         print_json({"models": models, "job_runs": started, "failures": groups})
         return
@@ -133,7 +130,7 @@ def _job_row(job_run: JobRun) -> tuple[str, ...]:
     )
 
 
-def _print_series(series: Series) -> None:
+def _print_series(series: trends.Series) -> None:
     with_area = any(point.area for point in series.points)
     sizes = ("LUTs", "flip-flops", "DSPs", "block RAMs") if with_area else ()
     figures = ("cycles", "vs previous", "vs baseline", *sizes, "seed")
@@ -151,7 +148,7 @@ def _print_series(series: Series) -> None:
     print_columns(rows, right=set(range(3, 3 + len(figures))))
 
 
-def _compiler(point: Point) -> str:
+def _compiler(point: trends.Point) -> str:
     words = (point.compiler_name, point.compiler_flags)
     return " ".join(filter(None, words)) + " (changed)" * point.compiler_changed
 

@@ -16,6 +16,7 @@ from farm.cli.console import note, print_error_document
 from farm.cli.parameters import empty_reports, guard_values
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
 from farm.report import printable
+from farm.toolchain import check_platform
 from farm.verdict import verdict_of
 
 _OBJECTS_PER_COLLECTION = 50_000
@@ -64,6 +65,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        check_platform()  # The commands' modules need Linux even to be imported.
         module = importlib.import_module(f"farm.cli.{COMMANDS[cmd_name][0]}")
         return guard_values(getattr(module, cmd_name))
 

@@ -1,7 +1,6 @@
 """The commands that keep the queue going: `status`, `worker` and `gc`."""
 
 import dataclasses
-from collections import Counter
 from contextlib import closing, suppress
 
 import click
@@ -17,13 +16,12 @@ from farm.scheduler import Progress, measure_progress
 from farm.store import (
     SHARED_QUEUE,
     Run,
+    TaskState,
     WorkerRecord,
     collect_garbage,
-    list_workers,
     live_runs,
+    load_queue,
     open_database,
-    queue_length,
-    running_tasks,
 )
 
 
@@ -34,16 +32,15 @@ def status(as_json: bool) -> None:
     with closing(open_database(Workspace().home)) as database, database.read() as connection:
         live = sorted(live_runs(connection), key=lambda run: (run.priority, run.number))
         progress = {run.id: measure_progress(connection, [run]) for run in live}
-        workers = [worker for worker in list_workers(connection) if worker.alive]
-        running = running_tasks(connection)
-        queued, oldest = queue_length(connection)
+        queue = load_queue(connection)
+    workers, busy, queued = queue.workers, queue.busy, queue.tasks[TaskState.QUEUED]
+    oldest = queue.oldest_seconds if queued else None
     served = {worker.queue for worker in workers}
-    busy = Counter(task.worker for task in running)
     if as_json:
         print_json(
             {
                 "queued": queued,
-                "running": len(running),
+                "running": busy.total(),
                 "oldest_queued_seconds": oldest,
                 "runs": [run_summary(run, served) | _counts(progress[run.id]) for run in live],
                 "workers": [_worker_summary(worker, busy[worker.id]) for worker in workers],
@@ -51,7 +48,7 @@ def status(as_json: bool) -> None:
         )
         return
     waited = f", the oldest for {duration(oldest)}" if oldest is not None else ""
-    say_lines(f"{len(running)} tasks running, {queued} queued{waited}\n")
+    say_lines(f"{busy.total()} tasks running, {queued} queued{waited}\n")
     if live:
         header = ("run", "state", "priority", "tasks", "ETA", "command")
         print_columns([header, *(_run_row(r, served, progress[r.id]) for r in live)], {2, 3, 4})

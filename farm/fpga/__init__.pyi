@@ -4,8 +4,6 @@ from .arena import arena_bytes as arena_bytes
 from .arena import check_room as check_room
 from .arena import interpret as interpret
 from .arena import lay_out as lay_out
-from .building import bundle_key as bundle_key
-from .building import obtain_bundle as obtain_bundle
 from .bundles import BITSTREAM as BITSTREAM
 from .bundles import DESCRIPTION as DESCRIPTION
 from .bundles import Timing as Timing
@@ -14,10 +12,12 @@ from .fit import check_fit as check_fit
 from .fit import check_ports as check_ports
 from .kinds import KINDS as KINDS
 from .kinds import BoardKind as BoardKind
+from .library import bundle_key as bundle_key
+from .library import obtain_bundle as obtain_bundle
 from .project import SCRIPT as SCRIPT
-from .remote import SshHost as SshHost
 from .vivado import Bitstream as Bitstream
 from .vivado import HandBuilt as HandBuilt
+from .vivado import SshHost as SshHost
 from .vivado import ThisMachine as ThisMachine
 from .vivado import Vivado as Vivado
 from .wrapper import design_identity as design_identity

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from farm.design import Design, Execution, Image, Memory, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
 from farm.fpga import registers
-from farm.fpga.caches import slot_bits
 from farm.fpga.registers import Status
+from farm.fpga.wrapper import slot_bits
 
 _PAGE = 4096
 _LARGEST_ARENA = (1 << 32) - _PAGE
@@ -28,6 +28,8 @@ _LAB_FAULTS = {
 
 @dataclass(frozen=True)
 class Segment:
+    """One memory's place in DDR."""
+
     name: str
     offset: int
     data: NDArray[np.uint8]
@@ -36,6 +38,8 @@ class Segment:
 
 @dataclass(frozen=True)
 class Arena:
+    """All the memories of a run, laid out in DDR."""
+
     size: int
     segments: tuple[Segment, ...]
     settings: tuple[tuple[int, int], ...]
@@ -43,11 +47,12 @@ class Arena:
 
 
 def arena_bytes(memory: Memory, words: int) -> int:
-    """Whole pages, since a cache line is read whole and none is longer than a page."""
+    """The DDR that a memory takes: whole pages, since a cache line is read whole."""
     return -(-words * slot_bits(memory) // 8 // _PAGE) * _PAGE
 
 
 def check_room(size: int, capacity: int) -> None:
+    """Refuse memories that need more DDR than the board has."""
     if size > capacity:
         raise UnsupportedError(
             f"the design's memories take {size / 2**20:.1f} MiB, and the board has "
@@ -56,6 +61,7 @@ def check_room(size: int, capacity: int) -> None:
 
 
 def lay_out(design: Design, stimulus: Stimulus, capacity: int) -> Arena:
+    """Place a run's memories, with their contents, in DDR."""
     sizes = (arena_bytes(memory, len(stimulus.images[memory.name])) for memory in design.memories)
     *offsets, size = accumulate(sizes, initial=0)
     check_room(size, min(capacity, _LARGEST_ARENA))
@@ -80,7 +86,7 @@ def interpret(
     contents: Mapping[str, bytes],
     seconds: float,
 ) -> Execution:
-    """`report` has the registers of `REPORT`, and `contents` the segments to be read back."""
+    """The outcome of a run, from the registers of `REPORT` and the segments read back."""
     status = report[registers.STATUS]
     faulted = status in (Status.OUT_OF_BOUNDS, Status.WROTE_INPUT)
     if status > max(Status) or (faulted and report[registers.FAULT_MEMORY] >= len(arena.segments)):

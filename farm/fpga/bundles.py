@@ -4,7 +4,6 @@ import hashlib
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -20,11 +19,15 @@ _LARGEST_FILE = 1 << 28
 
 
 class Timing(msgspec.Struct, frozen=True):
+    """The worst slack that Vivado reported."""
+
     setup_slack_ns: float
     hold_slack_ns: float
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """What a bundle holds, and for which hardware. It is stored in the bundle."""
+
     format: Literal[1] = 1
     kind: str
     identity: str
@@ -37,7 +40,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def write_bundle(path: Path, manifest: Manifest, bitstream: bytes, description: bytes) -> Path:
-    """The same contents give the same file, which appears whole or not at all."""
+    """Write a bundle, whole or not at all. The same contents give the same file."""
     files = {BITSTREAM: bitstream, DESCRIPTION: description}
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     files[_MANIFEST] = msgspec.json.encode(msgspec.structs.replace(manifest, files=digests))
@@ -52,6 +55,7 @@ def write_bundle(path: Path, manifest: Manifest, bitstream: bytes, description: 
 
 
 def read_manifest(bundle: Path, *, verify: bool = True) -> Manifest:
+    """A bundle's manifest. With `verify`, the files are checked against its hashes."""
     try:
         with zipfile.ZipFile(bundle) as archive:
             content = _read(archive, _MANIFEST, _LARGEST_MANIFEST)
@@ -66,24 +70,6 @@ def read_manifest(bundle: Path, *, verify: bool = True) -> Manifest:
         raise InputError(
             f"cannot read the bundle {bundle}: {reason}; make it again with `farm bitstream`"
         ) from error
-
-
-def find_bundles(identity: str, libraries: Sequence[Path]) -> Iterator[Path]:
-    """The bundles of this hardware, by their manifests, among files and in folders.
-
-    A named file must be a bundle. A folder may hold other things, or not exist.
-    """
-    for library in libraries:
-        if library.is_file():
-            if read_manifest(library, verify=False).identity == identity:
-                yield library
-            continue
-        for path in sorted(library.glob("*.[zZ][iI][pP]")):
-            try:
-                if read_manifest(path, verify=False).identity == identity:
-                    yield path
-            except InputError:
-                continue
 
 
 def _read(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:

@@ -28,10 +28,12 @@ _DESCRIPTION = """<?xml version="1.0"?>
 
 
 def emulator_identity(runtime: Runtime) -> str:
+    """A hash of what an emulated bitstream depends on, apart from its design."""
     return hash_fields(runtime.identity, _RECIPE, _LINKING, _harness())
 
 
 def build_emulator(design: Design, kind: BoardKind, folder: Path, runtime: Runtime) -> Path:
+    """Build a design's bundle for the emulated board in `folder`, and return its path."""
     sources = write_sources(design, kind, folder)
     harness = _harness()
     (folder / "ddr.h").write_text(harness["ddr.h"])

@@ -7,9 +7,9 @@ from math import prod
 
 from farm.design import Design
 from farm.errors import UnsupportedError
-from farm.fpga.caches import block_rams, plan_caches, slot_bits
 from farm.fpga.kinds import BoardKind
 from farm.fpga.registers import MOST_MEMORIES
+from farm.fpga.wrapper import block_rams, plan_caches, slot_bits
 from farm.verilog import instances, memory_ports, module_bodies
 
 _DSP_OPERANDS = (25, 18)
@@ -18,7 +18,7 @@ _PAGE_BITS = 4096 * 8
 
 
 def check_fit(design: Design, kind: BoardKind) -> None:
-    """Counts only what Calyx's cells plainly need. `farm area` measures the rest."""
+    """Refuse a design whose cells plainly exceed the board. `farm area` measures the rest."""
     _check_memories(design, kind)
     memory_ports(design)
     if kind.device is None:
@@ -37,6 +37,7 @@ def check_fit(design: Design, kind: BoardKind) -> None:
 
 
 def check_ports(ports: bool) -> None:
+    """Refuse a design whose memories are not behind ports."""
     if not ports:
         raise UnsupportedError(
             "a board cannot run a design that holds its own memories; "
@@ -45,6 +46,7 @@ def check_ports(ports: bool) -> None:
 
 
 def estimate_needs(design: Design, kind: BoardKind) -> Counter[str]:
+    """The resources that a design and its caches need, counted from Calyx's cells."""
     bodies = module_bodies(design.verilog)
 
     @cache

@@ -6,6 +6,8 @@ _MIB = 1 << 20
 
 
 class Device(Struct, frozen=True, kw_only=True):
+    """An FPGA part, its board, and its resources."""
+
     part: str
     board_part: str
     """A pattern for Vivado's name of the board, whose version differs between installations."""
@@ -18,6 +20,8 @@ class Device(Struct, frozen=True, kw_only=True):
 
 
 class BoardKind(Struct, frozen=True, kw_only=True):
+    """A kind of board: how the shell is built for it, and how large a tile it takes."""
+
     name: str
     lanes: int
     tile_bytes: int

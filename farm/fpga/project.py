@@ -22,6 +22,7 @@ _LARGEST_NOTE = 1 << 16
 
 
 def project_files(design: Design, kind: BoardKind, clock_mhz: int) -> dict[str, str]:
+    """The files of a design's Vivado project, by name."""
     if kind.device is None:
         raise UnsupportedError(
             f"the {kind.name} board takes no bitstream; submit with --target board:{kind.name}"
@@ -47,7 +48,7 @@ def project_files(design: Design, kind: BoardKind, clock_mhz: int) -> dict[str, 
 
 
 def write_project(files: dict[str, str], folder: Path) -> None:
-    """What an earlier build left is removed, so that it cannot pass for this one's."""
+    """Write a project, and remove an earlier build's products, which could pass for its own."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in PRODUCTS:
         (folder / name).unlink(missing_ok=True)
@@ -75,6 +76,7 @@ def judge_project(folder: Path) -> Manifest:
 
 
 def pack_project(folder: Path, manifest: Manifest, bundle: Path) -> Path:
+    """Make a bundle of a built project's products."""
     try:
         products = [(folder / name).read_bytes() for name in (BITSTREAM, DESCRIPTION)]
     except OSError as error:

@@ -31,6 +31,8 @@ MOST_MEMORIES = 256
 
 
 class Status(IntEnum):
+    """How a run ended, as the STATUS register has it."""
+
     NONE = 0
     DONE = 1
     CYCLE_LIMIT = 2
@@ -42,4 +44,5 @@ class Status(IntEnum):
 
 
 def identity_words(identity: str) -> tuple[int, ...]:
+    """A design's identity as the four IDENTITY registers hold it."""
     return tuple(int(identity[at : at + 8], 16) for at in range(0, 32, 8))

@@ -1,7 +1,8 @@
-"""Builds bundles with Vivado, and keeps them by the content of their projects."""
+"""Builds bundles with Vivado, here or over SSH, and keeps them by their projects' content."""
 
 import logging
 import re
+import secrets
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from farm.errors import BuildError, InfrastructureError, InputError
 from farm.fpga.bundles import Manifest, Timing, read_manifest
 from farm.fpga.kinds import BoardKind
 from farm.fpga.project import (
+    PRODUCTS,
     RESULT,
     SCRIPT,
     judge_project,
@@ -27,17 +29,24 @@ from farm.fpga.project import (
 from farm.fpga.wrapper import design_identity, wrap
 from farm.hashing import hash_fields
 from farm.text import decode
-from farm.toolchain import Command, ProcessResult, run_process
+from farm.toolchain import Command, Host, ProcessResult, connect, run_process
 
 logger = logging.getLogger(__name__)
 
 _BUILD_SECONDS = 6 * 3600
+_IN_FOLDER = ("sh", "-c", 'cd "$0" && exec "$@"')
+_TIMED_OUT = 124
+_SILENCE_SECONDS = 120
+_GRACE_SECONDS = 60
+
 _SETUP_TROUBLE = re.compile(
     r"(?<=^FARM SETUP: ).*|^ERROR:.*(?:[Ll]icense|No space left|[Oo]ut of memory).*", re.MULTILINE
 )
 
 
 class BuildHost(Protocol):
+    """A machine that runs Vivado."""
+
     @property
     def name(self) -> str: ...
 
@@ -46,6 +55,8 @@ class BuildHost(Protocol):
 
 
 class ThisMachine:
+    """The `BuildHost` that the farm itself runs on."""
+
     name = "this machine"
 
     def run(self, argv: Sequence[str], folder: Path, seconds: float) -> ProcessResult:
@@ -55,8 +66,41 @@ class ThisMachine:
         return run_process(Command(argv, folder, seconds=seconds, memory_bytes=1 << 40))
 
 
+class SshHost:
+    """A `BuildHost` over SSH. Each command gets a copy of the folder, removed afterwards."""
+
+    def __init__(self, host: Host, scratch: str = ".cache/calyx-farm/vivado") -> None:
+        self.name = host.name
+        self._host, self._scratch = host, scratch
+
+    def run(self, argv: Sequence[str], folder: Path, seconds: float) -> ProcessResult:
+        remote = f"{self._scratch}/{secrets.token_hex(8)}"
+        # The host enforces the limit itself, since a dropped link stops nothing there.
+        limit = ["timeout", f"--kill-after={_GRACE_SECONDS}", str(seconds)]
+        with connect(self._host, _SILENCE_SECONDS) as link:
+            link.make_folder(remote)
+            try:
+                for file in filter(Path.is_file, folder.iterdir()):
+                    link.put(file, f"{remote}/{file.name}")
+                command = [*_IN_FOLDER, remote, *limit, *argv]
+                outcome = link.run(command, seconds + 2 * _GRACE_SECONDS)
+                for name in PRODUCTS:
+                    if link.exists(f"{remote}/{name}"):
+                        link.get(f"{remote}/{name}", folder / name)
+            finally:
+                with suppress(InfrastructureError):
+                    link.run(["rm", "-rf", "--", remote], 300)
+        if outcome.exit_code == _TIMED_OUT:
+            raise InfrastructureError(
+                f"{argv[0]} on {self.name} passed its time limit of {seconds:g} s; check that host"
+            )
+        return outcome
+
+
 @dataclass(frozen=True)
 class Bitstream:
+    """A project and, once it is built, its bundle and timing."""
+
     project: Path
     bundle: Path | None = None
     timing: Timing | None = None
@@ -64,6 +108,8 @@ class Bitstream:
 
 
 class Vivado:
+    """Builds bundles on a `BuildHost`, and reuses those that `library` already has."""
+
     def __init__(self, program: str, host: BuildHost, library: Path, reuse: bool = True) -> None:
         self._program, self._host, self._library, self._reuse = program, host, library, reuse
         with tempfile.TemporaryDirectory() as folder:
@@ -103,7 +149,7 @@ class Vivado:
         if outcome.exit_code == 0 and (folder / RESULT).exists():
             return judge_project(folder)
         if trouble := _SETUP_TROUBLE.search(outcome.log):
-            raise InfrastructureError(f"{trouble[0]}; mend that on {self._host.name}")
+            raise InfrastructureError(f"{trouble[0]}; fix that on {self._host.name}")
         if refusal := re.search(r"^ERROR: (.*)", outcome.log, re.MULTILINE):
             raise BuildError(f"Vivado refused the design: {refusal[1]}; see {log}", outcome.log)
         raise InfrastructureError(
@@ -112,7 +158,7 @@ class Vivado:
 
 
 class HandBuilt:
-    """For a Vivado that the farm cannot reach: writes projects, and collects the finished ones."""
+    """Writes projects for a Vivado that the farm cannot reach, and packs the finished ones."""
 
     def __init__(self, projects: Path, library: Path) -> None:
         self._projects, self._library = projects, library

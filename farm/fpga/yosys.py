@@ -67,6 +67,7 @@ def synthesize(sources: Mapping[str, str], folder: Path) -> dict[str, int]:
 
 
 def area_of(cells: Mapping[str, int]) -> Area:
+    """The resources that a netlist's cells take."""
     return Area(
         luts=sum(_LUTS_OF.get(cell, 0) * count for cell, count in cells.items()),
         flip_flops=sum(count for cell, count in cells.items() if cell.startswith("FD")),

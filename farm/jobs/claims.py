@@ -16,12 +16,8 @@ from farm.store import (
     DatabaseError,
     JobProgress,
     StepResult,
-    add_job_run,
-    claim_job_run,
-    finish_job_run,
-    load_job_run_state,
+    job_runs,
     new_id,
-    renew_claim,
 )
 
 _RENEWALS_PER_LEASE = 5
@@ -39,7 +35,7 @@ class Claim:
     def __init__(
         self, database: Database, connection: Connection, job_run: str, driver: str
     ) -> None:
-        row = load_job_run_state(connection, job_run)
+        row = job_runs.load_job_run_state(connection, job_run)
         self.id = job_run
         self.job = msgspec.json.decode(row.definition, type=Job)
         self.created: float = row.created
@@ -88,10 +84,10 @@ class Claim:
     def finish(self) -> None:
         with self._database.write() as connection:
             self._renew(connection, self._seconds, None)
-            finish_job_run(connection, self.id, self.progress)
+            job_runs.finish_job_run(connection, self.id, self.progress)
 
     def _renew(self, connection: Connection, seconds: float, progress: JobProgress | None) -> None:
-        if not renew_claim(connection, self.id, self._driver, seconds, progress):
+        if not job_runs.renew_claim(connection, self.id, self._driver, seconds, progress):
             self.lost.set()
             raise ClaimLostError(f"another process has taken over job run {self.id}")
 
@@ -100,7 +96,7 @@ def start_job(database: Database, job: Job, scheduled: float | None = None) -> C
     """None if it was started for that cron time already."""
     driver = new_id()
     with database.write() as connection:
-        added = add_job_run(
+        added = job_runs.add_job_run(
             connection,
             job.name,
             cells=len(job.cells),
@@ -116,7 +112,7 @@ def take_over(database: Database, job_run: str) -> Claim | None:
     """None unless the job run is abandoned."""
     driver = new_id()
     with database.write() as connection:
-        if not claim_job_run(connection, job_run, driver, lease_seconds()):
+        if not job_runs.claim_job_run(connection, job_run, driver, lease_seconds()):
             return None
         claim = Claim(database, connection, job_run, driver)
     if claim.progress.interrupted is None:

@@ -8,19 +8,7 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from farm.hashing import hash_fields
 from farm.report.schedules import Schedules, series_name
-from farm.store import (
-    CONCLUSIVE,
-    SHARED_QUEUE,
-    BoardHealth,
-    Check,
-    Database,
-    Overview,
-    Queue,
-    State,
-    TaskState,
-    load_overview,
-    total_work,
-)
+from farm.store import SHARED_QUEUE, BoardHealth, Database, QueueStatus, State, TaskState, dashboard
 from farm.verdict import EXACT, Verdict
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -91,8 +79,8 @@ class Samples:
 def export_metrics(database: Database, schedules: Schedules) -> bytes:
     """Every metric, in Prometheus's text format."""
     with database.read() as connection:
-        overview = load_overview(connection, schedules.scheduled)
-        verdicts, seconds = total_work(connection)
+        overview = dashboard.load_overview(connection, schedules.scheduled)
+        verdicts, seconds = dashboard.total_work(connection)
     samples = Samples()
     samples.add("export_timestamp_seconds", overview.now)
     for verdict in Verdict:
@@ -110,12 +98,12 @@ def export_metrics(database: Database, schedules: Schedules) -> bytes:
     return generate_latest(samples)
 
 
-def _add_check(samples: Samples, check: Check) -> None:
+def _add_check(samples: Samples, check: dashboard.Check) -> None:
     run = check.run
     # Two files of one name are different series, and must not share their labels.
     cell = run.cell or f"{series_name(run)} [{run.series[:8]}]"
     labels = [_label(text) for text in (run.job or SUBMITTED, cell, run.model, run.target)]
-    for verdict in CONCLUSIVE:
+    for verdict in dashboard.CONCLUSIVE:
         samples.add("check_verdict", run.verdict is verdict, *labels, verdict)
     if run.verdict in EXACT:
         samples.add("check_cycles", run.cycles, *labels)
@@ -131,7 +119,7 @@ def _add_check(samples: Samples, check: Check) -> None:
         samples.add("check_area", amount, *labels, resource)
 
 
-def _add_jobs(samples: Samples, overview: Overview, schedules: Schedules) -> None:
+def _add_jobs(samples: Samples, overview: dashboard.Overview, schedules: Schedules) -> None:
     samples.add("job_files_broken", len(schedules.catalog.broken))
     for name, standing in overview.jobs.items():
         job = _label(name)
@@ -147,7 +135,7 @@ def _add_jobs(samples: Samples, overview: Overview, schedules: Schedules) -> Non
             samples.add("job_failed_steps", len(standing.failed_steps), job)
 
 
-def _add_queue(samples: Samples, queue: Queue) -> None:
+def _add_queue(samples: Samples, queue: QueueStatus) -> None:
     for state in (TaskState.WAITING, TaskState.QUEUED, TaskState.RUNNING):
         samples.add("tasks", queue.tasks[state], state)
     samples.add("queue_oldest_seconds", queue.oldest_seconds)

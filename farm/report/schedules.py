@@ -7,7 +7,7 @@ import msgspec
 
 from farm.errors import InputError
 from farm.jobs import JobCatalog, load_jobs
-from farm.store import CONCLUSIVE, JobStanding, Run
+from farm.store import Run, dashboard
 from farm.verdict import Verdict
 
 _DAY = 86400
@@ -27,13 +27,13 @@ class Schedules:
     def scheduled(self) -> list[str]:
         return [name for name, job in self.catalog.jobs.items() if job.cron]
 
-    def due(self, name: str, standing: JobStanding) -> float | None:
+    def due(self, name: str, standing: dashboard.JobStatus) -> float | None:
         """The first cron time after the job's last start. It stays in the past if it is missed."""
         job = self.catalog.jobs.get(name)
         after = standing.recent[0].created if standing.recent else self.since
         return job.next_time(after) if job and after else None
 
-    def overrun(self, name: str, standing: JobStanding, now: float) -> float:
+    def overrun(self, name: str, standing: dashboard.JobStatus, now: float) -> float:
         """Seconds for which the job's newest run has gone on past the time that it may take."""
         if not standing.recent or standing.recent[0].finished:
             return 0
@@ -41,11 +41,15 @@ class Schedules:
         allowed = job.allowance if job and (job.time_limit or job.window) else _DAY
         return max(now - standing.recent[0].created - allowed, 0)
 
-    def unchecked(self, name: str, standing: JobStanding) -> int:
+    def unchecked(self, name: str, standing: dashboard.JobStatus) -> int:
         """Cells that the job's last run gave no answer for. A window is meant to cut some off."""
         job = self.catalog.jobs.get(name)
         counts = standing.last_finished.counts if standing.last_finished else {}
-        excused = (*CONCLUSIVE, Verdict.CANCELLED) if job and job.window else CONCLUSIVE
+        excused = (
+            (*dashboard.CONCLUSIVE, Verdict.CANCELLED)
+            if job and job.window
+            else dashboard.CONCLUSIVE
+        )
         return sum(count for verdict, count in counts.items() if verdict not in excused)
 
 

@@ -1,4 +1,8 @@
-"""What the farm keeps: artifacts by content, and results in a database."""
+"""The results database, and every query on it.
+
+Runs, job runs and the queue are offered name by name. `trends`, `dashboard` and `baselines` serve
+a few views each, and are offered whole.
+"""
 
 import lazy_loader
 

@@ -10,19 +10,36 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 import sqlalchemy as sa
+from msgspec import Struct
 from msgspec.structs import replace
 
 from farm.store.database import Connection, Now, upsert
-from farm.store.runs import IS_CHECK, Run, RunKind
+from farm.store.runs import IS_CHECK, Run, RunKind, of_model, series_label
 from farm.store.schema import BASELINE_OF_LAYER, baselines, job_runs, layers, runs
 from farm.toolchain import CONTENT_DIGITS, PINNED_VERSION
-from farm.verdict import LayerResult, RunResult, Verdict, apply_baselines, measured_layers
+from farm.verdict import EXACT, LayerResult, RunResult, Verdict, apply_baselines, measured_layers
 
 SHARED = ""
 PROVISIONAL = "provisional"
 
 _RUNS_SEARCHED = 200
 _COMPILER_OPTION = re.compile(r" --calyx (?:'[^']*'|\S)+")
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    """A baseline, beside the newest measurement that is held to it."""
+
+    key: str
+    model: str
+    label: str
+    layer: str
+    cycles: int
+    run: str
+    accepted: float
+    last_cycles: int
+    last_run: str
+    owner: str
+    """The job and compiler whose own baseline it is. Empty for a shared one."""
 
 
 def judge_cycles(connection: Connection, run: Run, result: RunResult) -> RunResult:
@@ -206,3 +223,37 @@ def _write(connection: Connection, rows: list[dict[str, object]], *, overwrite: 
         # In the order of their keys, so that two transactions cannot deadlock.
         ordered = sorted(rows, key=lambda row: str(row["key"]))
         connection.execute(update if overwrite else insert.on_conflict_do_nothing(), ordered)
+
+
+def list_baselines(connection: Connection, model: str | None = None) -> list[Baseline]:
+    """The baselines that the newest measurement of each layer of each series is held to."""
+    newest = (
+        sa.select(sa.func.max(runs.c.number).label("number"), layers.c.name)
+        .join_from(runs, layers, layers.c.run == runs.c.id)
+        .join(baselines, BASELINE_OF_LAYER)
+        .where(IS_CHECK, layers.c.verdict.in_(EXACT), *([of_model(model)] if model else []))
+        .where(layers.c.baseline_owner != PROVISIONAL)
+        .group_by(runs.c.series, layers.c.name, layers.c.baseline_owner)
+        .subquery()
+    )
+    query = (
+        sa.select(
+            *(baselines.c[name] for name in ("cycles", "run", "accepted")),
+            layers.c.baseline_key.label("key"),
+            layers.c.baseline_owner.label("owner"),
+            runs.c.model,
+            runs.c.command,
+            runs.c.id.label("last_run"),
+            layers.c.name.label("layer"),
+            layers.c.cycles.label("last_cycles"),
+        )
+        .join_from(newest, runs, runs.c.number == newest.c.number)
+        .join(layers, (layers.c.run == runs.c.id) & (layers.c.name == newest.c.name))
+        .join(baselines, BASELINE_OF_LAYER)
+        .order_by(runs.c.model, runs.c.series, layers.c.position)
+    )
+    found = [
+        Baseline(label=series_label(row.pop("command")), **row)
+        for row in map(dict, connection.execute(query).mappings())
+    ]
+    return sorted(found, key=lambda baseline: (baseline.label, baseline.owner))

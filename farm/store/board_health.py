@@ -15,6 +15,8 @@ _COLUMNS = board_health.c
 
 
 class BoardHealth(msgspec.Struct, frozen=True, kw_only=True):
+    """A board's state and its counters."""
+
     name: str
     kind: str
     state: State = "unknown"
@@ -31,7 +33,7 @@ class BoardHealth(msgspec.Struct, frozen=True, kw_only=True):
 def select_board_health(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool]
 ) -> list[BoardHealth]:
-    """A check is only a claim that lapses, so a checker's crash leaves the state as it was."""
+    """The boards by name. One is `checking` only until the claim lapses, as after a crash."""
     state = sa.case((_COLUMNS.claim_expires_at > Now(), "checking"), else_=_COLUMNS.state)
     names = BoardHealth.__struct_fields__
     columns = [state if name == "state" else _COLUMNS[name] for name in names]
@@ -40,7 +42,7 @@ def select_board_health(
 
 
 class BoardHealthStore:
-    """Implements `farm.targets.board.health.HealthRecord`."""
+    """Board health in the database. It implements `farm.targets.board.health.HealthRecord`."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

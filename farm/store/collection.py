@@ -25,6 +25,8 @@ _SCRATCH_SECONDS = 2 * 86400
 
 
 class Collected(Struct, frozen=True):
+    """What `farm gc` removed and kept."""
+
     removed_files: int
     removed_bytes: int
     kept_bytes: int
@@ -33,6 +35,7 @@ class Collected(Struct, frozen=True):
 def collect_garbage(
     database: Database, artifacts: Artifacts, cap: int, *, dry_run: bool = False
 ) -> Collected:
+    """Remove the least recently used artifacts that nothing needs, down to `cap` bytes."""
     try:
         return _collect(database, artifacts.root, cap, dry_run=dry_run)
     except OSError as error:
@@ -76,7 +79,7 @@ def _collect(database: Database, root: Path, cap: int, *, dry_run: bool) -> Coll
 
 
 def _horizon(root: Path) -> float:
-    """Whatever was used after this time may be in use, and not yet named in the database."""
+    """The time after which a used artifact may be in use, yet not named in the database."""
     times = [time.time()]
     for path in held(root / "in-use"):
         with suppress(FileNotFoundError):
@@ -126,7 +129,7 @@ def _files(area: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def _remove_old_scratch(root: Path, before: float) -> None:
-    """Only a process that was killed leaves any."""
+    """Remove the scratch folders that killed processes left."""
     for folder in (root / "scratch").glob("*"):
         with suppress(FileNotFoundError):
             if folder.stat().st_mtime < before:

@@ -21,6 +21,8 @@ _GROUPED = runs.c.kind != RunKind.SEARCH
 
 
 class FailureGroup(Struct, frozen=True, kw_only=True):
+    """The failed runs that share a signature."""
+
     signature: str
     verdict: Verdict
     new: bool
@@ -59,6 +61,7 @@ def recent_failures(connection: sa.Connection, kind: RunKind | None = None) -> l
 
 
 def failures_among(connection: sa.Connection, ids: Collection[str]) -> list[FailureGroup]:
+    """The failure groups of the runs with these ids."""
     failed = select_runs(connection, runs.c.signature.is_not(None), runs.c.id.in_(ids))
     return failure_groups(connection, failed)
 
@@ -82,10 +85,10 @@ def _group(connection: sa.Connection, signature: str, members: list[Run]) -> Fai
 
 
 def _was_known(connection: sa.Connection, run: Run) -> bool:
-    """Only its own job counts, so that someone's experiment cannot silence the nightly.
+    """Whether the same failure was there, uncured, before this run's job run began.
 
-    Nor does another target or schedule, whose hardware has faults of its own. A finding, whose
-    random network may never be run again, cannot make a cell's failure known.
+    Only its own job, target and schedule count, so that an experiment cannot silence the nightly.
+    A finding, whose network may never be run again, cannot make a cell's failure known.
     """
     start = run.number
     if run.job_run:
@@ -107,10 +110,10 @@ def _was_known(connection: sa.Connection, run: Run) -> bool:
 def _any_uncured(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], before: int | None = None
 ) -> bool:
-    """A failure is cured by a later pass of its cell or, if it has none, of its command.
+    """Whether any run that meets the conditions is a failure that has not been cured.
 
-    Wrong hardware is also cured by exact hardware that is, say, slower. A suite with a refused
-    test never passes, so it is cured once its other tests run and no longer fail in that way.
+    The cure is a later pass of its cell or, if it has none, of its command. Wrong hardware is also
+    cured by exact hardware that is, say, slower.
     """
     later = runs.alias("later")
     now_exact = later.c.verdict.in_(EXACT) & runs.c.verdict.not_in(EXACT)

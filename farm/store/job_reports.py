@@ -3,15 +3,17 @@
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.diagnoses import diagnosis_line
+from farm.store.attachments import diagnosis_line
 from farm.store.failures import UNREACHED, FailureGroup, failure_groups
-from farm.store.history import baseline_totals, series_label
 from farm.store.job_runs import JobState, StepResult, get_job_run, tally
-from farm.store.runs import Run, RunKind, RunState, get_run, load_result, runs_of_job
+from farm.store.runs import Run, RunKind, RunState, get_run, load_result, runs_of_job, series_label
+from farm.store.trends import baseline_totals
 from farm.verdict import RunResult, Verdict
 
 
 class CellReport(Struct, frozen=True, kw_only=True):
+    """One run in a report."""
+
     cell: str
     run: str
     verdict: Verdict
@@ -29,6 +31,8 @@ class CellReport(Struct, frozen=True, kw_only=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """A job run with its cells, steps and failure groups, or a single run in the same shape."""
+
     job: str | None
     job_run: str | None
     state: JobState

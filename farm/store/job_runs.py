@@ -37,7 +37,7 @@ class StepResult(Struct, frozen=True, kw_only=True):
 
 
 class JobProgress(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What another process needs to carry on. It is stored, so a new field needs a default."""
+    """What a job run has done beside its cells. It is stored, so a new field needs a default."""
 
     steps: tuple[StepResult, ...] = ()
     commits: dict[str, str] = {}
@@ -48,6 +48,8 @@ class JobProgress(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class JobRun(Struct, frozen=True, kw_only=True):
+    """One start of a job, with its cells counted by verdict."""
+
     id: str
     job: str
     state: JobState
@@ -73,6 +75,8 @@ class JobRunState(Struct, frozen=True):
 
 
 class JobTimes(Struct, frozen=True):
+    """When a job last started, finished and passed."""
+
     started: float
     finished: float | None
     succeeded: float | None
@@ -137,7 +141,7 @@ def renew_claim(
     seconds: float,
     progress: JobProgress | None = None,
 ) -> bool:
-    """False, with nothing changed, if another process has taken over."""
+    """Prolong a claim and store progress. False, with no change, if another has taken over."""
     update = job_runs.update().where(job_runs.c.id == job_run, job_runs.c.driver == driver)
     if progress is not None:
         update = update.values(progress=_encoded(progress))
@@ -232,12 +236,14 @@ def find_job_run(connection: sa.Connection, name: str) -> JobRun | None:
 
 
 def require_job_run(connection: sa.Connection, name: str) -> JobRun:
+    """As `find_job_run`, but raises InputError if there is none."""
     if (job_run := find_job_run(connection, name)) is None:
         raise InputError(f"there is no run of a job {name!r}; `farm history` lists them")
     return job_run
 
 
 def tally(counts: Mapping[Verdict, int]) -> str:
+    """Counts in words, such as `1 mismatch, 3 pass`."""
     return ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
 
 

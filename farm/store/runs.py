@@ -1,7 +1,10 @@
 """Runs and their results."""
 
+import os
 import secrets
+import shlex
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,6 +15,8 @@ from farm.store.database import Now
 from farm.store.schema import layers, results, runs
 from farm.toolchain import Compiler, compiler_name
 from farm.verdict import LayerResult, RunResult, Verdict, signature_of
+
+_SHOWN_FOR_EACH_RUN = ("--seed", "--calyx", "--calyx-flags", "--runtime", "--tolerance")
 
 
 class RunState(StrEnum):
@@ -32,6 +37,11 @@ class RunKind(StrEnum):
 
 LIVE = runs.c.state.in_([RunState.QUEUED, RunState.RUNNING])
 IS_CHECK = runs.c.kind == RunKind.CHECK
+
+INCONCLUSIVE = (Verdict.INFRASTRUCTURE, Verdict.CANCELLED, Verdict.INCOMPLETE)
+"""These say nothing about the hardware, so they must not clear an earlier finding."""
+# Put so that the index on verdicts, which nearly every row would match, is not chosen.
+IS_CONCLUSIVE = runs.c.verdict.not_in(INCONCLUSIVE)
 
 EMULATED = "board:emulated"
 """The target of every finished run on an emulated board, whatever that board is called."""
@@ -100,6 +110,7 @@ def compiler_columns(compiler: Compiler) -> dict[str, str]:
 
 
 def add_run(connection: sa.Connection, **columns: Any) -> str:
+    """Store a queued run, and return its id. `columns` are those of `schema.runs`."""
     values = {"id": new_id(), "state": RunState.QUEUED, "created": Now(), **columns}
     connection.execute(runs.insert().values(values))
     return str(values["id"])
@@ -164,7 +175,7 @@ def runs_starting_with(connection: sa.Connection, prefix: str) -> list[Run]:
 
 
 def get_run(connection: sa.Connection, run_id: str, *, lock: bool = False) -> Run:
-    """With `lock`, no other transaction changes the run or its tasks until this one ends."""
+    """The run with this id. With `lock`, nobody else changes it or its tasks until commit."""
     query = sa.select(runs).where(runs.c.id == run_id)
     return _run(connection.execute(query.with_for_update(key_share=True) if lock else query).one())
 
@@ -184,18 +195,20 @@ def find_run(connection: sa.Connection, name: str) -> Run:
 
 
 def load_result(connection: sa.Connection, run_id: str) -> RunResult | None:
-    """None until the run has finished."""
+    """A run's result, or None until it has finished."""
     document = connection.scalar(sa.select(results.c.document).where(results.c.run == run_id))
     return None if document is None else msgspec.json.decode(document, type=RunResult)
 
 
 def finished_result(connection: sa.Connection, run_id: str) -> RunResult:
+    """A run's result. Raises InputError until it has finished."""
     if (result := load_result(connection, run_id)) is None:
         raise InputError(f"run {run_id} is not over; follow it with `farm watch {run_id}`")
     return result
 
 
 def finish_run(connection: sa.Connection, result: RunResult) -> None:
+    """Store a run's result, and copy into columns what queries need of it."""
     document = msgspec.json.encode(result).decode()
     connection.execute(results.insert().values(run=result.run, document=document))
     copied = ("verdict", "message", "format", "cycles", "macs", "error", "tolerance")
@@ -234,3 +247,23 @@ def reopen_run(connection: sa.Connection, run_id: str) -> None:
 
 def _run(row: sa.Row[*tuple[Any, ...]]) -> Run:
     return msgspec.convert(row, Run, from_attributes=True)
+
+
+def of_model(name: str) -> sa.ColumnElement[bool]:
+    """The condition for a model's runs, by the name that they show or the path of its file."""
+    condition = runs.c.model == name
+    if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
+        field = msgspec.json.encode({"model": str(Path(name).absolute())}).decode()[1:-1]
+        condition |= runs.c.request.contains(field, autoescape=True)
+    return condition
+
+
+def series_label(command: str) -> str:
+    """A run's command, less what varies within its series."""
+    kept, words = [], iter(shlex.split(command)[2:])
+    for word in words:
+        if word in _SHOWN_FOR_EACH_RUN:
+            next(words, None)
+        elif word != "--no-cache":
+            kept.append(word)
+    return shlex.join(kept)

@@ -6,7 +6,7 @@ from .board.config import Board as Board
 from .board.config import boards_file as boards_file
 from .board.config import load_boards as load_boards
 from .board.config import select_boards as select_boards
-from .board.known_answer import known_answer_design as known_answer_design
+from .board.examination import known_answer_design as known_answer_design
 from .board.selection import board_capacity as board_capacity
 from .board.target import BoardTarget as BoardTarget
 from .cocotb.modules import read_test_modules as read_test_modules

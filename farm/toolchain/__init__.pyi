@@ -12,6 +12,7 @@ from .command import BoundedLog as BoundedLog
 from .command import Command as Command
 from .command import ProcessResult as ProcessResult
 from .engine import sweep_containers as sweep_containers
+from .environment import check_platform as check_platform
 from .environment import plain_path as plain_path
 from .install import Receipt as Receipt
 from .install import ensure_installed as ensure_installed

@@ -131,7 +131,7 @@ def is_machine_code(binary: Path) -> bool:
 
 
 def _release_digest(version: str) -> str | None:
-    """None unless this host has the release, with the binary that was built for it."""
+    """The digest of a release, or None unless this host has it as it was built."""
     folder = release_folder(version)
     binary, receipt = folder / "bin/calyx", read_receipt(folder)
     intact = receipt and binary.is_file() and hash_file(binary) == receipt.identity
@@ -139,7 +139,7 @@ def _release_digest(version: str) -> str | None:
 
 
 def _checkout_commit(library: Path) -> str:
-    """Empty unless `library` is the top of a checkout that git can read."""
+    """The commit of a checkout, or nothing unless `library` is the top of one."""
     if not (library / ".git").exists() or not shutil.which("git"):
         return ""
     argv = ["git", "--git-dir=.git", "rev-parse", "--verify", "--quiet", "HEAD"]
@@ -176,7 +176,7 @@ def _find_library(binary: Path) -> Path | None:
 
 
 def _is_wrapper(binary: Path) -> bool:
-    """The compiler itself is machine code that holds the name of the crate of passes."""
+    """Whether this is anything but machine code that holds the name of Calyx's crate of passes."""
     if not is_machine_code(binary):
         return True
     with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -197,7 +197,7 @@ def _content_digest(binary: Path, library: Path) -> str:
 
 
 def _check_unchanged(compiler: Compiler) -> None:
-    """Otherwise, a rebuild during a run would file its Verilog under the old digest."""
+    """Refuse a compiler that was rebuilt, whose Verilog would be filed under the old digest."""
     digest = _content_digest(Path(compiler.path), Path(compiler.library))
     if digest[:CONTENT_DIGITS] != compiler.digest[:CONTENT_DIGITS]:
         raise InfrastructureError(
@@ -222,7 +222,7 @@ def _ask_version(binary: Path) -> str:
 
 
 def _first_error(log: str, exit_code: int) -> str:
-    """Calyx quotes the source between an error's place and its reason, and warns before both."""
+    """The place and reason of the first error in a log, without warnings or quoted source."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith("[WARN")]
     for index, line in enumerate(lines):

@@ -40,11 +40,13 @@ _LISTS = ("base.txt", "toolchain.txt", "conda.lock", "python.lock", "unused.txt"
 
 
 def image_tag() -> str:
+    """The image's name, with a hash of all that it is built from."""
     files = [hash_file(resource_folder("images") / name) for name in _FILES]
     return f"calyx-farm-toolchain:{hash_fields(files, [read_specs(n) for n in _LISTS])[:12]}"
 
 
 def find_image(client: "APIClient") -> Receipt | None:
+    """The receipt of the image, or None if the engine lacks it."""
     from docker.errors import ImageNotFound
 
     with engine_errors("look for the toolchain image"):
@@ -56,6 +58,7 @@ def find_image(client: "APIClient") -> Receipt | None:
 
 
 def ensure_image(client: "APIClient") -> Receipt:
+    """Build the image unless the engine has it, and return its receipt."""
     if receipt := find_image(client):
         return receipt
     ensure_toolchain()  # For its pip. The downloads are shared.

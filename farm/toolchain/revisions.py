@@ -144,7 +144,7 @@ class Repository:
         if outcome.exit_code != 0:
             raise BuildError(
                 f"the compiler did not build at {commit[:12]}: {_reason(outcome)}; "
-                "mend that commit or the build command",
+                "fix that commit or the build command",
                 outcome.log,
             )
         for place in places:

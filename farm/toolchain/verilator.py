@@ -40,6 +40,8 @@ def require_success(tool: str, outcome: ProcessResult) -> None:
 
 @dataclass(frozen=True)
 class VerilatorRecipe:
+    """The flags of Verilator and of the C++ compiler for one kind of build."""
+
     verilator: tuple[str, ...]
     compiler: tuple[str, ...]
     parts: tuple[str, ...] = ()
@@ -51,7 +53,7 @@ class VerilatorRecipe:
     def build(
         self, runtime: Runtime, folder: Path, sources: Sequence[str], harness: str, *linking: str
     ) -> Path:
-        """`harness` is C++, which knows the model as `Vtop`."""
+        """Build the sources with `harness`, C++ that knows the model as `Vtop`."""
         argv = ["verilator", *_VERILATOR_FLAGS, *self.verilator, *sources]
         require_success("Verilator", runtime.run(Command(argv, folder)))
 
@@ -75,7 +77,7 @@ class VerilatorRecipe:
         return ["c++", *_COMPILER_FLAGS, *self.compiler, f"-I{include}", f"-I{include / 'vltstd'}"]
 
     def support(self, runtime: Runtime) -> Path:
-        """Verilator's runtime takes longer to compile than a kernel, so it is kept."""
+        """Verilator's runtime, compiled once and kept, since it takes longer than a kernel."""
         identity = hash_fields(
             runtime.identity, self._compiler(runtime), self.parts, self.header, self.library
         )

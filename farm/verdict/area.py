@@ -4,6 +4,8 @@ from msgspec import Struct
 
 
 class Area(Struct, frozen=True, kw_only=True):
+    """The FPGA resources that some hardware takes."""
+
     luts: int
     flip_flops: int
     dsps: int
@@ -12,6 +14,8 @@ class Area(Struct, frozen=True, kw_only=True):
 
 
 class KernelArea(Struct, frozen=True, kw_only=True):
+    """The area of one kernel."""
+
     layers: tuple[str, ...]
     """The layers that run on this hardware."""
     cycles: int
@@ -20,6 +24,8 @@ class KernelArea(Struct, frozen=True, kw_only=True):
 
 
 class AreaReport(Struct, frozen=True, kw_only=True):
+    """The areas of all the kernels of a run."""
+
     run: str
     tool: str
     shell: str | None = None

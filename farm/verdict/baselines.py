@@ -21,7 +21,10 @@ def measured_layers(result: RunResult) -> list[LayerResult]:
 def apply_baselines(
     result: RunResult, accepted: Mapping[str, int], former: Mapping[str, int]
 ) -> RunResult:
-    """`accepted` has cycles by baseline key, and `former` by layer name for an earlier lowering."""
+    """Judge a result's cycles, and add the notices.
+
+    `accepted` has cycles by baseline key, and `former` by layer name for an earlier lowering.
+    """
     result = replace(result, layers=tuple(_judge_layer(layer, accepted) for layer in result.layers))
     slower, faster, changed = [], [], []
     for layer in measured_layers(result):

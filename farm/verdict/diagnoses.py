@@ -47,6 +47,8 @@ class PassEffect(Struct, frozen=True, kw_only=True):
 
 
 class Blame(Struct, frozen=True, kw_only=True):
+    """The cause that `farm blame` found for a failure."""
+
     run: str = ""
     layer: str
     verdict: Verdict
@@ -69,6 +71,8 @@ class Blame(Struct, frozen=True, kw_only=True):
 
 
 class Size(Struct, frozen=True, kw_only=True):
+    """The size of a case before or after reduction."""
+
     ops: tuple[str, ...] = ()
     """Empty for a user's own design."""
     elements: int
@@ -78,6 +82,8 @@ class Size(Struct, frozen=True, kw_only=True):
 
 
 class Reduction(Struct, frozen=True, kw_only=True):
+    """The small case that `farm reduce` made of a failure."""
+
     run: str = ""
     layer: str
     verdict: Verdict
@@ -102,6 +108,8 @@ class Reduction(Struct, frozen=True, kw_only=True):
 
 
 class Revision(Struct, frozen=True, kw_only=True):
+    """One commit that a bisection tried."""
+
     commit: str
     subject: str
     outcome: Literal["good", "bad", "skipped"]
@@ -109,6 +117,8 @@ class Revision(Struct, frozen=True, kw_only=True):
 
 
 class Bisection(Struct, frozen=True, kw_only=True):
+    """The commit that `farm bisect` found behind a failure."""
+
     run: str = ""
     layer: str
     verdict: Verdict

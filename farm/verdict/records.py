@@ -31,6 +31,8 @@ class DifferenceMap(Struct, frozen=True, kw_only=True):
 
 
 class LayerResult(Struct, frozen=True, kw_only=True):
+    """The result of one layer of a network, or of one test of a suite."""
+
     name: str
     verdict: Verdict
     cycles: int = 0
@@ -69,6 +71,8 @@ class LayerResult(Struct, frozen=True, kw_only=True):
 
 
 class Guess(Struct, frozen=True):
+    """A class and its score."""
+
     label: int
     score: float
 
@@ -83,6 +87,8 @@ class Ranking(Struct, frozen=True, kw_only=True):
 
 
 class RunResult(Struct, frozen=True, kw_only=True):
+    """The verdict of a run, with its layers and figures."""
+
     run: str = ""
     model: str
     verdict: Verdict

@@ -48,7 +48,7 @@ def _causes(result: RunResult, verdict: Verdict) -> str:
 
 
 def _kind(layer: LayerResult, result: RunResult, stems: Counter[str]) -> str:
-    """A layer is of its first op's kind, whatever is fused into it. A user's program has no ops."""
+    """The kind of a layer: its first op, or the name of a user's program, which has none."""
     stem = PurePath(layer.name).stem
     names = dict.fromkeys([PurePath(result.model).stem, layer.name if stems[stem] > 1 else stem])
     kind = layer.ops[0] if layer.ops else "/".join(names)

@@ -9,6 +9,8 @@ from farm import errors
 
 
 class Verdict(StrEnum):
+    """How a run or a layer ended. An earlier one takes precedence."""
+
     UNSUPPORTED = "unsupported"
     MISMATCH = "mismatch"
     HANG = "hang"
@@ -48,6 +50,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def verdict_of(error: errors.FarmError) -> Verdict:
+    """The verdict of work that ended in this error."""
     match error:
         case errors.InputError():
             return Verdict.UNSUPPORTED
@@ -61,6 +64,8 @@ def verdict_of(error: errors.FarmError) -> Verdict:
 
 
 class Failure(Struct, frozen=True, tag="failure"):
+    """The result of a task that could not do its work."""
+
     verdict: Verdict
     message: str
     log: str | None = None

@@ -98,7 +98,7 @@ def test_a_failed_build_gives_its_first_error_and_is_tried_again(repository, tmp
         repository.build(commit, build)
     assert str(raised.value) == (
         f"the compiler did not build at {commit[:12]}: error[E1]: no; "
-        "mend that commit or the build command"
+        "fix that commit or the build command"
     )
     (tmp_path / "mended").touch()
     assert repository.build(commit, build).version == "1.0"

@@ -5,14 +5,9 @@ import pytest
 from farm.plan import Request
 from farm.report import metrics as export
 from farm.report import read_schedules
-from farm.store import (
-    SHARED_QUEUE,
-    StepResult,
-    accept_baselines,
-    overview,
-    record_heartbeat,
-    schema,
-)
+from farm.store import SHARED_QUEUE, StepResult, record_heartbeat, schema
+from farm.store import dashboard as overview
+from farm.store.baselines import accept_baselines
 from farm.verdict import Verdict
 from tests.monitoring.servers import promtool
 from tests.monitoring.stored import (

@@ -3,7 +3,9 @@ from itertools import permutations
 
 import pytest
 
-from farm.store import accept_baselines, add_job_run, list_baselines, measure_drift
+from farm.store import add_job_run
+from farm.store.baselines import accept_baselines, list_baselines
+from farm.store.dashboard import measure_drift
 from farm.toolchain import PINNED_VERSION
 from farm.verdict import Verdict
 from tests.store.records import finished_run, layer

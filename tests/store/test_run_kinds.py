@@ -6,19 +6,17 @@ from farm.store import (
     RunKind,
     add_job_run,
     cell_turns,
-    filter_choices,
     find_run,
     finish_job_run,
     job_report,
-    known_models,
-    list_baselines,
     list_runs,
     live_runs,
-    load_overview,
     recent_failures,
-    total_work,
 )
+from farm.store.baselines import list_baselines
+from farm.store.dashboard import load_overview, total_work
 from farm.store.job_runs import job_times
+from farm.store.trends import filter_choices, known_models
 from farm.verdict import Verdict
 from tests.store.records import finished_run, layer, queued_run
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from farm.report.web import pages as wording
-from farm.store import Run, compiler_changes
+from farm.store import Run, trends
 from farm.verdict import DifferenceMap
 
 LEFT, RIGHT, TOP = 96, 1080, 30
@@ -105,7 +105,7 @@ def chart(
     line = "L".join(f"{dot.x} {dot.y}" for dot in dots if dot.y is not None)
     pattern = "%d %b" if runs[-1].created - runs[0].created > 3 * 86400 else "%d %b %H:%M"
     dated = range(0, len(runs), math.ceil(len(runs) / _DATES))
-    changes = compiler_changes(runs)
+    changes = trends.compiler_changes(runs)
     ends = [*(across(at - 0.5) for at in changes), math.inf][1:]
     return Chart(
         bottom=bottom,

@@ -5,17 +5,7 @@ from collections.abc import Mapping
 from farm.errors import InputError
 from farm.report.web.charts import chart
 from farm.report.web.pages import render
-from farm.store import (
-    Database,
-    compiler_changes,
-    exact_totals,
-    filter_choices,
-    latest_of_series,
-    layer_names,
-    list_runs,
-    load_areas,
-    series_runs,
-)
+from farm.store import Database, list_runs, load_areas, trends
 from farm.verdict import EXACT, Verdict
 
 _PAGE = 100
@@ -31,7 +21,7 @@ def runs_page(database: Database, filters: Mapping[str, str], before: int | None
         found = list_runs(
             connection, model=model, job=job, verdict=verdict, before=before, limit=_PAGE + 1
         )
-        choices = {name: filter_choices(connection, name) for name in ("model", "job")}
+        choices = {name: trends.filter_choices(connection, name) for name in ("model", "job")}
     return render(
         "runs",
         runs=found[:_PAGE],
@@ -44,8 +34,8 @@ def runs_page(database: Database, filters: Mapping[str, str], before: int | None
 def series_index(database: Database, model: str) -> str:
     """The HTML list of the series that have a history."""
     with database.read() as connection:
-        found = latest_of_series(connection, model, _SERIES)
-        models = filter_choices(connection, "model")
+        found = trends.latest_of_series(connection, model, _SERIES)
+        models = trends.filter_choices(connection, "model")
     latest, counts = [run for run, _ in found], {run.number: count for run, count in found}
     return render(
         "series",
@@ -60,14 +50,14 @@ def series_index(database: Database, model: str) -> str:
 def history_page(database: Database, series: str, cell: str, layer: str) -> str:
     """The HTML charts of a series, or of one job's `cell` or one `layer` in it."""
     with database.read() as connection:
-        shown = series_runs(connection, series, cell, _POINTS)
+        shown = trends.series_runs(connection, series, cell, _POINTS)
         if not shown:
             raise InputError("there is no finished run of this kind; History lists those there are")
         ids = [run.id for run in shown]
-        figures = exact_totals(connection, ids, layer)
+        figures = trends.exact_totals(connection, ids, layer)
         areas = load_areas(connection, ids)
-        cells = filter_choices(connection, "cell", series)[:_CELLS]
-        names = layer_names(connection, ids)
+        cells = trends.filter_choices(connection, "cell", series)[:_CELLS]
+        names = trends.layer_names(connection, ids)
     rows = [figures.get(run.id) for run in shown]
     exact = [bool(layer) or run.verdict in EXACT for run in shown]
     cycles = [row.cycles if row and ok else None for row, ok in zip(rows, exact, strict=True)]
@@ -82,7 +72,7 @@ def history_page(database: Database, series: str, cell: str, layer: str) -> str:
         baselines=accepted,
         errors=errors,
         areas=areas,
-        changes=compiler_changes(shown),
+        changes=trends.compiler_changes(shown),
         cycle_chart=chart(shown, cycles, accepted, bottom=270),
         area_chart=chart(shown, luts, bottom=150),
         error_chart=chart(shown, errors, bottom=150, whole=False),

@@ -10,19 +10,16 @@ from farm.report.web.pages import counted, render
 from farm.store import (
     Connection,
     Database,
-    Drift,
     JobRun,
-    Overview,
     Run,
     RunKind,
     cell_verdicts,
+    dashboard,
     diagnosis_line,
     failure_groups,
     list_job_runs,
     list_runs,
-    load_overview,
     load_result,
-    measure_drift,
     recent_failures,
     runs_of_job,
 )
@@ -41,13 +38,13 @@ class CellGrid:
     shared: list[str]
     columns: list[tuple[str, ...]]
     rows: dict[str, dict[tuple[str, ...], Run]]
-    drifts: dict[str, Drift]
+    drifts: dict[str, dashboard.Drift]
 
 
 def front_page(database: Database, schedules: Schedules) -> str:
     """The HTML overview of jobs, failing checks, the queue and the boards."""
     with database.read() as connection:
-        overview = load_overview(connection, schedules.scheduled)
+        overview = dashboard.load_overview(connection, schedules.scheduled)
         matrices = {
             name: _matrix(connection, job.recent[0])
             for name, job in overview.jobs.items()
@@ -110,7 +107,7 @@ def _matrix(connection: Connection, job_run: JobRun) -> CellGrid:
         shared=shared,
         columns=sorted({c for row in rows.values() for c in row}, key=lambda c: (len(c), c)),
         rows=rows,
-        drifts=measure_drift(connection, [run.id for run in cells]),
+        drifts=dashboard.measure_drift(connection, [run.id for run in cells]),
     )
 
 
@@ -118,7 +115,7 @@ def _shared(options: Sequence[list[str]]) -> list[str]:
     return [o for o in options[0] if all(o in others for others in options)] if options else []
 
 
-def _troubles(overview: Overview, schedules: Schedules) -> list[str]:
+def _troubles(overview: dashboard.Overview, schedules: Schedules) -> list[str]:
     """What is wrong with the farm itself, as against the hardware that it checks."""
     found = list(schedules.catalog.broken.values())
     for name, job in overview.jobs.items():

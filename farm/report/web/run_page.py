@@ -7,7 +7,7 @@ from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.report.web.charts import ErrorScale
 from farm.report.web.pages import render, url
 from farm.scheduler import current_result, measure_progress
-from farm.store import EMULATED, Database, Run, RunState, attachment, load_areas, measure_drift
+from farm.store import EMULATED, Database, Run, RunState, attachment, dashboard, load_areas
 from farm.verdict import EXACT, LayerResult, RunResult, Verdict, diagnoses
 
 _LOG_BYTES = 16 << 10
@@ -42,7 +42,7 @@ def run_page(database: Database, workspace: Workspace, run: Run, *, served: bool
     live = run.state is not RunState.FINISHED
     with database.read() as connection:
         area = load_areas(connection, [run.id]).get(run.id)
-        drift = measure_drift(connection, [run.id]).get(run.id)
+        drift = dashboard.measure_drift(connection, [run.id]).get(run.id)
         progress = measure_progress(connection, [run]) if live else None
     groups = _group_failures(result)
     timed = [layer for layer in result.layers if layer.cycles]

@@ -1,4 +1,4 @@
-"""The farm's end of a conversation with the agent in boards/agent."""
+"""The farm's end of a conversation with the agent in boards/agent, and a board's failures."""
 
 import functools
 import hashlib
@@ -6,8 +6,8 @@ import io
 import json
 import time
 import zipfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import paramiko
@@ -21,6 +21,7 @@ from farm.toolchain import (
     BoundedLog,
     ChangedKeyError,
     Host,
+    JumpHostError,
     Link,
     LinkError,
     connect,
@@ -34,6 +35,32 @@ _MARK = b"farm-agent: "
 _REPLY_SECONDS = 120
 _RETRY_SECONDS = 1
 _T = TypeVar("_T")
+
+
+class BoardError(InfrastructureError):
+    """One board failed, which another might not."""
+
+    def __init__(self, board: Board, reason: str, cause: Exception | None = None) -> None:
+        super().__init__(f"board {board.name}: {reason}")
+        self.board, self.reason, self.cause = board, reason, cause
+
+    @property
+    def blameless(self) -> bool:
+        """Whether the cause lies elsewhere, as with a user's missing key or a jump host."""
+        return type(self.cause) in (AccessError, JumpHostError, NoBoardError)
+
+
+class NoBoardError(InfrastructureError):
+    """None of the boards is in service."""
+
+
+@contextmanager
+def blaming(board: Board) -> Iterator[None]:
+    """Turn an infrastructure fault inside the block into this board's `BoardError`."""
+    try:
+        yield
+    except InfrastructureError as error:
+        raise BoardError(board, str(error), error) from error
 
 
 @functools.cache
@@ -50,6 +77,7 @@ def agent_archive() -> bytes:
 
 
 def pause(seconds: float) -> None:
+    """Sleep, unless the work is cancelled."""
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         raise_if_cancelled()
@@ -57,7 +85,7 @@ def pause(seconds: float) -> None:
 
 
 class Agent:
-    """Connects when it is first used, and again after a cut, for up to `patience` seconds."""
+    """A connection to a board's agent, made at first use and retried for `patience` seconds."""
 
     def __init__(self, board: Board, patience: float = 0) -> None:
         self.board = board
@@ -77,7 +105,7 @@ class Agent:
         return self.persist(lambda _: self.ask_once(request, **arguments))
 
     def ask_once(self, request: str, **arguments: object) -> dict[str, Any]:
-        """For use inside `persist`."""
+        """Send one request and return its reply, with no retry. Use it inside `persist`."""
         assert self._link is not None
         assert self._channel is not None
         with self._link.guard("talk to the agent"):

@@ -25,6 +25,7 @@ class _Result(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def command_job(board: Board, work: Work) -> BoardJob:
+    """The job for a `command` board: the folder of files that its script gets."""
     images, memories = work.stimulus.images, work.design.memories
     description = {
         "format": 1,

@@ -30,6 +30,8 @@ else:
 
 
 class Timeouts(Struct, frozen=True, forbid_unknown_fields=True):
+    """A board's `timeouts` table, in seconds."""
+
     silence: _Seconds = 20
     lease: _Seconds = 60
     stall: _Seconds = 30
@@ -45,6 +47,8 @@ class DeclaredCapacity(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class BoardDeclaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One table of boards.toml."""
+
     host: _Text
     kind: _KindName
     user: _Text | None = None
@@ -66,6 +70,8 @@ class _BoardsFile(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Board(BoardDeclaration, frozen=True, kw_only=True):
+    """A declared board, with its name."""
+
     name: str
     origin: Path
     """The folder of the file that declares it, where its relative paths start."""
@@ -81,6 +87,7 @@ class Board(BoardDeclaration, frozen=True, kw_only=True):
 
 
 def split(words: Words) -> list[str]:
+    """A command as a list of words."""
     return shlex.split(words) if isinstance(words, str) else list(words)
 
 
@@ -89,6 +96,7 @@ def boards_file(home: Path) -> Path:
 
 
 def load_boards(home: Path) -> list[Board]:
+    """The declared boards, checked. There are none if the default file is missing."""
     path = boards_file(home)
     if not path_variable("FARM_BOARDS") and not path.exists():
         return []

@@ -31,7 +31,7 @@ _SSHD_OPTIONS = (
 
 
 class EmulatedBoard:
-    """Runs until `stop`, or until this process dies, and then leaves no process and no file."""
+    """A running emulated board. After `stop` or this process's death, nothing of it is left."""
 
     def __init__(self, parent: Path) -> None:
         self._tools = ensure_emulated_tools()
@@ -77,7 +77,7 @@ class EmulatedBoard:
             self._process.terminate()
 
     def make_key(self, name: str) -> str:
-        """Returns the public half."""
+        """Make an SSH key pair, and return its public half."""
         (self.folder / name).unlink(missing_ok=True)
         keygen = [str(self._tools / "bin/ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", name]
         outcome = run_process(Command(keygen, self.folder, seconds=60))
@@ -133,7 +133,7 @@ def _ssh_quoted(path: Path) -> str:
 
 
 class _SharedMachine:
-    """A process has one emulated board, which stops when it has been idle for a while."""
+    """The one emulated board of this process, which stops when it has been idle for a while."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -38,7 +38,7 @@ def emulated_tools_folder() -> Path:
 
 
 def ensure_emulated_tools() -> Path:
-    """Returns the environment's prefix."""
+    """Install the emulated board's software if need be, and return its prefix."""
     folder, sources = emulated_tools_folder(), emulator_folder()
 
     def install() -> Receipt:

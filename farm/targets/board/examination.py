@@ -1,31 +1,41 @@
-"""Judges a board by the known answer, with one power cycle before a quarantine."""
+"""Checks a board with a design whose result is known, and quarantines one that fails."""
 
 import contextvars
+import hashlib
 import logging
 import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
+from pathlib import Path
 
+import numpy as np
+
+from farm.design import Design, Execution, Image, Memory, Stimulus, poison
 from farm.errors import FarmError, InfrastructureError
-from farm.targets.board.agent import pause
-from farm.targets.board.board_errors import BoardError, blaming
+from farm.targets.board.agent import BoardError, blaming, pause
 from farm.targets.board.config import Board, split
 from farm.targets.board.health import HealthRecord, State
 from farm.targets.board.jobs import Work
-from farm.targets.board.known_answer import wrong_answer
 from farm.targets.board.leases import QUEUE_POLL_SECONDS, Lease, job_for
 from farm.toolchain import AccessError, Command, last_line, run_process
 
 logger = logging.getLogger(__name__)
 
 _CLAIM_SECONDS = 60
+_WORDS = 4096
+_STRIDE = 1237
+_MULTIPLIER = 16777619
+_CYCLES = 2 * _WORDS
+_QUESTION = Memory("question", 32, "input", (_WORDS,))
+_ANSWER = Memory("answer", 32, "output", (_WORDS,))
 
 
 def examine(
     board: Board, health: HealthRecord, question: Work, patience: float, *, lift: bool
 ) -> bool:
-    """False if it is not for this caller to check the board now."""
+    """Check a board, with one power cycle if need be. False if the check cannot be claimed."""
     if health.get(board.name).drained and not lift:
         return False  # Someone may be working on it, and would not welcome a power cycle.
     token = secrets.token_hex(8)
@@ -81,7 +91,7 @@ def _power_cycle(board: Board) -> BoardError | None:
 
 @contextmanager
 def _prolonging(board: Board, health: HealthRecord, token: str) -> Iterator[None]:
-    """The claim is short, so that a checker that crashes does not keep the board."""
+    """Keep renewing a check's claim, which is short so that a crash does not hold the board."""
     over = threading.Event()
 
     def prolong() -> None:
@@ -100,3 +110,34 @@ def _prolonging(board: Board, health: HealthRecord, token: str) -> Iterator[None
 
 def _power_may_cure(failure: BoardError) -> bool:
     return not failure.blameless and not isinstance(failure.cause, AccessError)
+
+
+def known_answer_design() -> Design:
+    """A design whose result is known, so that any other result is the board's fault."""
+    verilog = Path(__file__).with_name("known_answer.sv").read_text()
+    return Design(verilog, (_QUESTION, _ANSWER), ports=True)
+
+
+def known_answer_stimulus() -> Stimulus:
+    images = {_QUESTION.name: _question(), _ANSWER.name: poison(_ANSWER, _WORDS)}
+    return Stimulus(images, cycle_limit=2 * _CYCLES, seconds=1)
+
+
+def wrong_answer(execution: Execution) -> str:
+    """What is wrong with a run of the design, or the empty string."""
+    question = _question()[np.arange(_WORDS) * _STRIDE % _WORDS, 0].tolist()
+    expected = list(accumulate(question, lambda total, word: (total * _MULTIPLIER + word) % 2**32))
+    if execution.status != "done":
+        what = f"met a fault ({execution.fault})" if execution.fault else "hung"
+    elif wrong := np.count_nonzero(execution.images[_ANSWER.name][:, 0] != expected):
+        what = f"got {wrong} of its {_WORDS} words wrong"
+    elif execution.cycles != _CYCLES:
+        what = f"took {execution.cycles} cycles, not {_CYCLES}"
+    else:
+        return ""
+    return f"the known-answer design {what}; check the board"
+
+
+def _question() -> Image:
+    noise = hashlib.shake_128(b"known answer").digest(4 * _WORDS)
+    return np.frombuffer(noise, "<u4").reshape(-1, 1)

@@ -9,6 +9,8 @@ Event = Literal["jobs", "faults", "power_cycles"]
 
 
 class Health(Protocol):
+    """What a lab needs to know of a board's health."""
+
     @property
     def state(self) -> State: ...
 
@@ -23,8 +25,10 @@ class Health(Protocol):
 
 
 class HealthRecord(Protocol):
+    """A place that keeps the health of boards."""
+
     def register(self, board: str, kind: str) -> None:
-        """Comes before any other call for that board."""
+        """Record a board. This comes before any other call for it."""
 
     def get(self, board: str) -> Health: ...
 

@@ -49,11 +49,12 @@ class BoardJob:
 
 
 def sha256(data: bytes | memoryview) -> str:
-    """Unlike the farm's own hash, this one is in every board's Python."""
+    """The SHA-256 of an upload, which unlike the farm's own hash is in every board's Python."""
     return hashlib.sha256(data).hexdigest()
 
 
 def shell_job(board: Board, work: Work) -> BoardJob:
+    """The job for a board that runs the farm's shell."""
     kind = KINDS[board.kind]
     identity = design_identity(work.design, kind)
     manifest = read_manifest(work.built)

@@ -10,13 +10,11 @@ import numpy as np
 
 from farm.design import Execution
 from farm.errors import InfrastructureError, UnsupportedError
-from farm.targets.board.agent import pause
-from farm.targets.board.board_errors import BoardError, NoBoardError, blaming
+from farm.targets.board.agent import BoardError, NoBoardError, blaming, pause
 from farm.targets.board.config import Board
-from farm.targets.board.examination import examine
+from farm.targets.board.examination import examine, wrong_answer
 from farm.targets.board.health import Health, HealthRecord
 from farm.targets.board.jobs import Work
-from farm.targets.board.known_answer import wrong_answer
 from farm.targets.board.leases import QUEUE_POLL_SECONDS, Lease, job_for
 
 logger = logging.getLogger(__name__)
@@ -37,7 +35,7 @@ class Lab:
             self.health.register(board.name, board.kind)
 
     def run(self, work: Work) -> tuple[Board, Execution]:
-        """A hang or a fault comes back only once the board has been cleared of blame."""
+        """Run work on a free board. A hang or a fault is returned only if the board is sound."""
         tries: Counter[str] = Counter()
         given_up: dict[str, str] = {}
         while True:
@@ -111,7 +109,7 @@ class Lab:
                 lease.release()
 
     def _clear(self, board: Board, work: Work, execution: Execution) -> None:
-        """The known answer exposes a lasting defect, and a second run a passing one."""
+        """Look for a lasting defect by the known answer, and a passing one by a rerun."""
         try:
             question = self.known_answer(board)
         except UnsupportedError as error:

@@ -24,11 +24,12 @@ QUEUE_POLL_SECONDS = 0.2
 
 
 def job_for(board: Board, work: Work) -> BoardJob:
+    """The work as this kind of board takes it."""
     return command_job(board, work) if board.kind == "command" else shell_job(board, work)
 
 
 class Lease:
-    """The board keeps it, and lets it lapse unless it is renewed. So a crash leaves no lock."""
+    """A place in a board's queue. It lapses unless renewed, so a crash leaves no lock."""
 
     def __init__(self, board: Board, patience: float = 0) -> None:
         self.board = board
@@ -55,7 +56,7 @@ class Lease:
             self._agent.close()
 
     def run(self, job: BoardJob) -> Execution:
-        """After a cut it finds the same job still running, and does not start it again."""
+        """Run a job. After a lost link, it finds the same job and does not restart it."""
         timeouts = self.board.timeouts
         self._agent.patience = timeouts.lease
         seconds = timeouts.job or job.seconds

@@ -19,9 +19,9 @@ from farm.store import BoardHealthStore, open_database
 from farm.targets.board.command import VERILOG
 from farm.targets.board.config import Board
 from farm.targets.board.emulated import shared_machine
+from farm.targets.board.examination import known_answer_design, known_answer_stimulus
 from farm.targets.board.health import Health, HealthRecord, PrivateHealth
 from farm.targets.board.jobs import Work
-from farm.targets.board.known_answer import known_answer_design, known_answer_stimulus
 from farm.targets.board.lab import Lab
 from farm.targets.board.selection import Selection
 from farm.targets.target import Capacity, Target, TargetSpec, TileSize

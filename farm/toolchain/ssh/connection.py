@@ -33,7 +33,7 @@ logging.getLogger("paramiko").propagate = False
 
 
 def connect(host: Host, silence_seconds: float = 20) -> "Link":
-    """The link fails once the host has not answered for `silence_seconds`."""
+    """Open a link to a host. It fails once the host has not answered for `silence_seconds`."""
     link = Link(host.name, silence_seconds)
     try:
         link.open(route_to(host))
@@ -76,7 +76,7 @@ class Link:
         self._cleanup.close()
 
     def run(self, argv: Sequence[str], seconds: float = 60) -> ProcessResult:
-        """At the time limit the command is abandoned, not killed: put `timeout` in front of it."""
+        """Run a command. At the time limit it is abandoned, not killed: use `timeout` for that."""
         log, start = BoundedLog(), time.monotonic()
         with self.guard(f"run {argv[0]}"), self.start(argv, join_streams=True) as channel:
             channel.shutdown_write()
@@ -104,7 +104,7 @@ class Link:
             return channel
 
     def size(self, remote: str) -> int | None:
-        """None if there is no such file."""
+        """The size of a remote file, or None if there is none."""
         with self.guard(f"look for {remote}"):
             try:
                 return int(self._connection.sftp().stat(remote).st_size)
@@ -128,7 +128,7 @@ class Link:
     def put(
         self, source: Path | bytes, remote: str, progress: Callable[[], None] | None = None
     ) -> None:
-        """The remote file appears whole or not at all."""
+        """Upload a file, which appears whole or not at all."""
         partial = f"{remote}.{secrets.token_hex(4)}.partial"
         file = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
         with file, self.guard(f"upload {remote}"):

@@ -77,7 +77,7 @@ def _start_proxy(command: str, cleanup: ExitStack) -> socket.socket:
 
 
 class KnownHosts(paramiko.MissingHostKeyPolicy):
-    """The client is given no keys, so this decides on every one."""
+    """Checks each host key against known_hosts. The client has no keys of its own."""
 
     def __init__(self, hop: Hop) -> None:
         self._hop = hop

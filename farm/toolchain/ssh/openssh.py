@@ -25,6 +25,8 @@ _MAX_HOPS = 8
 
 @dataclass(frozen=True)
 class Host:
+    """An SSH destination, as a user names it."""
+
     name: str
     """As `ssh` takes it: a host name, an address or an alias from ssh_config."""
     user: str | None = None
@@ -35,6 +37,8 @@ class Host:
 
 @dataclass(frozen=True)
 class Hop:
+    """One host on a route, with what ssh_config says about it."""
+
     hostname: str
     user: str
     port: int
@@ -47,6 +51,7 @@ class Hop:
 
 
 def pinned_openssh() -> Path:
+    """The pinned OpenSSH, which is installed at its first use."""
     return optional_environment("openssh", [OPENSSH])
 
 
@@ -137,7 +142,7 @@ class JumpHostError(LinkError):
 
 
 class AccessError(InfrastructureError):
-    """The host answers, but one side does not trust the other. Only a person can mend that."""
+    """The host answers, but one side does not trust the other. Only a person can fix that."""
 
 
 class ChangedKeyError(AccessError):

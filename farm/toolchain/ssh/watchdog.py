@@ -15,7 +15,7 @@ FAILURES = (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError)
 
 
 class Watchdog:
-    """Closing the transports is the only way to wake a thread that waits on them."""
+    """Closes a silent or cancelled link, which is the only way to wake a waiting thread."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -31,7 +31,7 @@ class Watchdog:
         threading.Thread(target=in_callers_scope, args=[self._watch], daemon=True).start()
 
     def ping(self) -> None:
-        """From now on, a host that is only quiet is told from one that is gone."""
+        """Start asking the host for replies, to tell one that is quiet from one that is gone."""
         threading.Thread(target=self._ping, daemon=True).start()
 
     def close(self) -> None:

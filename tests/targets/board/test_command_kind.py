@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from farm.targets import known_answer_design
-from farm.targets.board.known_answer import known_answer_stimulus, wrong_answer
+from farm.targets.board.examination import known_answer_stimulus, wrong_answer
 from farm.toolchain.install import toolchain_folder
 from tests.support import ROOT
 from tests.targets.board.bench import failure_of, processes_under, wait_until

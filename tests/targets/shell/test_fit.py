@@ -8,7 +8,7 @@ from farm.design import Memory, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
 from farm.execute import compile_design, kernels_of, open_context
 from farm.fpga import KINDS, check_fit, design_identity, interpret, lay_out, registers
-from farm.fpga.caches import BLOCK_RAM_BYTES, plan_caches
+from farm.fpga.wrapper import BLOCK_RAM_BYTES, plan_caches
 from farm.plan import Request, make_plan
 from farm.targets import board_capacity
 from tests.targets import lookup

@@ -1,29 +1,26 @@
-"""Cycles and area over time, and the baselines that they are held to."""
+"""Cycles and area over time, for `farm history` and the history pages."""
 
-import os
-import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.areas import load_areas
-from farm.store.baselines import PROVISIONAL
-from farm.store.runs import IS_CHECK, LIVE, Run, select_runs
-from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs
+from farm.store.attachments import load_areas
+from farm.store.runs import IS_CHECK, LIVE, Run, of_model, select_runs, series_label
+from farm.store.schema import layers, runs
 from farm.toolchain import CONTENT_DIGITS
 from farm.verdict import EXACT, Area, AreaReport, Verdict
 
-_SHOWN_FOR_EACH_RUN = ("--seed", "--calyx", "--calyx-flags", "--runtime", "--tolerance")
 _RECORDED = IS_CHECK & ~LIVE
 _MOST_CHOICES = 200
 
 
 class Point(Struct, frozen=True, kw_only=True):
+    """One run in a series."""
+
     run: str
     created: float
     verdict: Verdict
@@ -65,30 +62,8 @@ class Totals(Struct, frozen=True):
     """The largest."""
 
 
-class Baseline(Struct, frozen=True, kw_only=True):
-    key: str
-    model: str
-    label: str
-    layer: str
-    cycles: int
-    run: str
-    accepted: float
-    last_cycles: int
-    last_run: str
-    owner: str
-    """The job and compiler whose own baseline it is. Empty for a shared one."""
-
-
-def _of_model(name: str) -> sa.ColumnElement[bool]:
-    """A model goes by the name that its runs show, or by the path of its file."""
-    condition = runs.c.model == name
-    if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a long name)
-        field = msgspec.json.encode({"model": str(Path(name).absolute())}).decode()[1:-1]
-        condition |= runs.c.request.contains(field, autoescape=True)
-    return condition
-
-
 def known_models(connection: sa.Connection) -> list[str]:
+    """The models that have a finished check."""
     query = sa.select(runs.c.model).where(_RECORDED).distinct().order_by(runs.c.model)
     return list(connection.scalars(query))
 
@@ -155,7 +130,7 @@ def model_history(
     connection: sa.Connection, model: str, limit: int = 100, layer: str | None = None
 ) -> list[Series]:
     """The last `limit` runs of each series of a model, or one layer's part in them."""
-    wanted = [_of_model(model), _RECORDED]
+    wanted = [of_model(model), _RECORDED]
     if layer is not None:
         wanted.append(sa.exists().where(layers.c.run == runs.c.id, layers.c.name == layer))
     names = sa.select(runs.c.series).where(*wanted).group_by(runs.c.series)
@@ -169,17 +144,6 @@ def model_history(
     return found
 
 
-def series_label(command: str) -> str:
-    """A run's command, less what varies within its series."""
-    kept, words = [], iter(shlex.split(command)[2:])
-    for word in words:
-        if word in _SHOWN_FOR_EACH_RUN:
-            next(words, None)
-        elif word != "--no-cache":
-            kept.append(word)
-    return shlex.join(kept)
-
-
 def compiler_changes(chosen: Sequence[Run]) -> list[int]:
     """The places at which the compiler or its flags differ from the last that were known."""
     changes, last = [], None
@@ -190,40 +154,6 @@ def compiler_changes(chosen: Sequence[Run]) -> list[int]:
                 changes.append(at)
             last = compiler, run.compiler_flags
     return changes
-
-
-def list_baselines(connection: sa.Connection, model: str | None = None) -> list[Baseline]:
-    """The baselines that the newest measurement of each layer of each series is held to."""
-    newest = (
-        sa.select(sa.func.max(runs.c.number).label("number"), layers.c.name)
-        .join_from(runs, layers, layers.c.run == runs.c.id)
-        .join(baselines, BASELINE_OF_LAYER)
-        .where(IS_CHECK, layers.c.verdict.in_(EXACT), *([_of_model(model)] if model else []))
-        .where(layers.c.baseline_owner != PROVISIONAL)
-        .group_by(runs.c.series, layers.c.name, layers.c.baseline_owner)
-        .subquery()
-    )
-    query = (
-        sa.select(
-            *(baselines.c[name] for name in ("cycles", "run", "accepted")),
-            layers.c.baseline_key.label("key"),
-            layers.c.baseline_owner.label("owner"),
-            runs.c.model,
-            runs.c.command,
-            runs.c.id.label("last_run"),
-            layers.c.name.label("layer"),
-            layers.c.cycles.label("last_cycles"),
-        )
-        .join_from(newest, runs, runs.c.number == newest.c.number)
-        .join(layers, (layers.c.run == runs.c.id) & (layers.c.name == newest.c.name))
-        .join(baselines, BASELINE_OF_LAYER)
-        .order_by(runs.c.model, runs.c.series, layers.c.position)
-    )
-    found = [
-        Baseline(label=series_label(row.pop("command")), **row)
-        for row in map(dict, connection.execute(query).mappings())
-    ]
-    return sorted(found, key=lambda baseline: (baseline.label, baseline.owner))
 
 
 def baseline_totals(connection: sa.Connection, ids: Sequence[str]) -> dict[str, int]:

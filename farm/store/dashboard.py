@@ -1,4 +1,4 @@
-"""Where the farm stands now, as the metrics and the front page both tell it."""
+"""The farm's present state, as the metrics and the front page both show it."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -6,19 +6,16 @@ from collections.abc import Collection, Iterable
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.areas import load_areas
+from farm.store.attachments import load_areas
 from farm.store.board_health import BoardHealth, select_board_health
 from farm.store.database import Now
 from farm.store.job_runs import JobRun, StepResult, job_times, list_job_runs
-from farm.store.runs import IS_CHECK, LIVE, Run, select_runs
-from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs, tasks
-from farm.store.tasks import OPEN, TaskState
-from farm.store.workers import WorkerRecord, list_workers
+from farm.store.queue import QueueStatus, load_queue
+from farm.store.runs import INCONCLUSIVE, IS_CHECK, IS_CONCLUSIVE, Run, select_runs
+from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs
 from farm.verdict import Area, Verdict
 
-# These say nothing about the hardware, so they must not clear an earlier finding.
-_INCONCLUSIVE = (Verdict.INFRASTRUCTURE, Verdict.CANCELLED, Verdict.INCOMPLETE)
-CONCLUSIVE = tuple(verdict for verdict in Verdict if verdict not in _INCONCLUSIVE)
+CONCLUSIVE = tuple(verdict for verdict in Verdict if verdict not in INCONCLUSIVE)
 
 _DAY = 86400
 JOB_KEPT_SECONDS = 8 * _DAY
@@ -28,14 +25,16 @@ MOST_SUBMITS = 50
 _JOB_RUNS = 20
 
 
-class JobStanding(Struct, frozen=True, kw_only=True):
+class JobStatus(Struct, frozen=True, kw_only=True):
+    """A job's recent runs, and when it last passed."""
+
     recent: list[JobRun]
     """Newest first. Empty for a scheduled job that has never run."""
     succeeded: float | None
 
     @property
     def last_finished(self) -> JobRun | None:
-        """The note that its file was unreadable is no run: it is void once the file is mended."""
+        """Its last finished run. The record of an unreadable job file does not count as one."""
         real = (r for r in self.recent if r.cells or r.verdict is not Verdict.UNSUPPORTED)
         return next((job_run for job_run in real if job_run.finished), None)
 
@@ -66,32 +65,24 @@ class Check(Struct, frozen=True, kw_only=True):
         return not settled or self.drift.slower_layers > 0
 
 
-class Queue(Struct, frozen=True, kw_only=True):
-    tasks: Counter[str]
-    oldest_seconds: float
-    stalled_seconds: float
-    """For how long tasks have been queued while none ended."""
-    runs_without_worker: int
-    workers: list[WorkerRecord]
-    """The living."""
-
-
 class Overview(Struct, frozen=True, kw_only=True):
+    """The jobs, checks, queue and boards at one moment."""
+
     now: float
-    jobs: dict[str, JobStanding]
+    jobs: dict[str, JobStatus]
     checks: list[Check]
-    queue: Queue
+    queue: QueueStatus
     boards: list[BoardHealth]
 
 
 def load_overview(connection: sa.Connection, scheduled: Collection[str] = ()) -> Overview:
-    """A job that is not `scheduled` drops out once it has not run for a while."""
+    """The present state. A job that is not `scheduled` drops out a while after its last run."""
     now = connection.execute(sa.select(Now())).scalar_one()
     times = job_times(connection)
     by_age = sorted(times, key=lambda job: times[job].started, reverse=True)
     recent = [job for job in by_age if times[job].started > now - JOB_KEPT_SECONDS]
     jobs = {
-        job: JobStanding(
+        job: JobStatus(
             recent=list_job_runs(connection, job, limit=_JOB_RUNS),
             succeeded=times[job].succeeded if job in times else None,
         )
@@ -112,12 +103,13 @@ def load_overview(connection: sa.Connection, scheduled: Collection[str] = ()) ->
             )
             for run in chosen
         ],
-        queue=_queue(connection, now),
+        queue=load_queue(connection),
         boards=select_board_health(connection),
     )
 
 
 def measure_drift(connection: sa.Connection, run_ids: Collection[str]) -> dict[str, Drift]:
+    """How each run compares with the present baselines, by its id."""
     was_over = layers.c.cycles > layers.c.baseline_cycles
     is_over = layers.c.cycles > baselines.c.cycles
     # A Calyx test can expect a cycle count of its own, and no baseline excuses a miss of that.
@@ -153,8 +145,8 @@ def total_work(connection: sa.Connection) -> tuple[Counter[str], dict[str, float
     )
 
 
-def _latest_of_cells(connection: sa.Connection, jobs: Iterable[JobStanding]) -> list[int]:
-    """A cell counts until a whole run of its job has been made without it."""
+def _latest_of_cells(connection: sa.Connection, jobs: Iterable[JobStatus]) -> list[int]:
+    """The number of each cell's latest conclusive run, unless a whole job run has lacked it."""
     current = []
     for job in jobs:
         for job_run in job.recent:
@@ -166,7 +158,7 @@ def _latest_of_cells(connection: sa.Connection, jobs: Iterable[JobStanding]) -> 
     latest = (
         sa.select(runs.c.number)
         .where(runs.c.job == cells.c.job, runs.c.cell == cells.c.cell)
-        .where(_is_conclusive())
+        .where(IS_CONCLUSIVE)
         .order_by(runs.c.number.desc())
         .limit(1)
     )
@@ -178,40 +170,10 @@ def _latest_of_submits(connection: sa.Connection, now: float) -> list[int]:
     latest = sa.func.max(runs.c.number)
     query = (
         sa.select(latest)
-        .where(IS_CHECK, runs.c.job.is_(None), _is_conclusive())
+        .where(IS_CHECK, runs.c.job.is_(None), IS_CONCLUSIVE)
         .where(runs.c.finished > now - SUBMIT_KEPT_SECONDS)
         .group_by(runs.c.series)
         .order_by(latest.desc())
         .limit(MOST_SUBMITS)
     )
     return list(connection.scalars(query))
-
-
-def _is_conclusive() -> sa.ColumnElement[bool]:
-    """Put so that the index on verdicts, which nearly every row would match, is not chosen."""
-    return runs.c.verdict.not_in(_INCONCLUSIVE)
-
-
-def _queue(connection: sa.Connection, now: float) -> Queue:
-    states = connection.execute(
-        sa.select(tasks.c.state, sa.func.count(), sa.func.min(tasks.c.queued))
-        .where(OPEN)
-        .group_by(tasks.c.state)
-    ).all()
-    oldest = next((since for state, _, since in states if state == TaskState.QUEUED), None) or now
-    of_live_runs = tasks.c.run.in_(sa.select(runs.c.id).where(LIVE))
-    moved = max(
-        oldest,
-        connection.scalar(sa.select(sa.func.max(tasks.c.finished)).where(of_live_runs)) or 0,
-        connection.scalar(sa.select(sa.func.max(runs.c.finished)).where(_is_conclusive())) or 0,
-    )
-    workers = [worker for worker in list_workers(connection) if worker.alive]
-    unserved = runs.c.queue.not_in([worker.queue for worker in workers])
-    return Queue(
-        tasks=Counter({state: count for state, count, _ in states}),
-        oldest_seconds=max(now - oldest, 0),
-        stalled_seconds=max(now - moved, 0),
-        runs_without_worker=connection.scalar(sa.select(sa.func.count()).where(LIVE, unserved))
-        or 0,
-        workers=workers,
-    )

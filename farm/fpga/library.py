@@ -1,12 +1,12 @@
-"""Gets the bundle that a board needs in order to run a design."""
+"""Gets the bundle that a board needs for a design: emulated, or from a bitstream library."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from farm.design import Design
-from farm.errors import UnsupportedError
-from farm.fpga.bundles import find_bundles, read_manifest
+from farm.errors import InputError, UnsupportedError
+from farm.fpga.bundles import read_manifest
 from farm.fpga.emulator import build_emulator, emulator_identity
 from farm.fpga.fit import check_fit
 from farm.fpga.kinds import BoardKind
@@ -18,7 +18,7 @@ from farm.toolchain import Runtime
 def bundle_key(
     design: Design, kind: BoardKind, runtime: Runtime, libraries: Sequence[Path] = ()
 ) -> str:
-    """With `libraries`, a bitstream that is built again, as for a slower clock, changes the key."""
+    """The cache key of a design's bundle. It changes when the bitstream is built again."""
     check_fit(design, kind)
     identity = design_identity(design, kind)
     if kind.emulated:
@@ -30,7 +30,7 @@ def bundle_key(
 def obtain_bundle(
     design: Design, kind: BoardKind, folder: Path, runtime: Runtime, libraries: Sequence[Path] = ()
 ) -> Path:
-    """An emulated bundle is built here. A real one takes Vivado, so it must be in `libraries`."""
+    """The bundle of a design, in `folder`. A real board's must already be in `libraries`."""
     check_fit(design, kind)
     if kind.emulated:
         return build_emulator(design, kind, folder, runtime)
@@ -48,3 +48,21 @@ def obtain_bundle(
 def _prebuilt(identity: str, libraries: Sequence[Path]) -> Path | None:
     found = find_bundles(identity, libraries)
     return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def find_bundles(identity: str, libraries: Sequence[Path]) -> Iterator[Path]:
+    """The bundles of this hardware, by their manifests, among files and in folders.
+
+    A named file must be a bundle. A folder may hold other things, or not exist.
+    """
+    for library in libraries:
+        if library.is_file():
+            if read_manifest(library, verify=False).identity == identity:
+                yield library
+            continue
+        for path in sorted(library.glob("*.[zZ][iI][pP]")):
+            try:
+                if read_manifest(path, verify=False).identity == identity:
+                    yield path
+            except InputError:
+                continue
