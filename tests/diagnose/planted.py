@@ -106,6 +106,18 @@ NEVER_TWENTY_ONE = (
     .replace("wait; store;", "wait; wait; while neq.out { keep; } store;")
 )
 
+# The invoke lasts while `a` is not done, and `a.done` reaches `copy` only while it lasts.
+LOOPING = ADD_ONE.replace(
+    "component main() -> () {\n  cells {",
+    """component copy(word: 32) -> () {
+  cells { ref into = std_reg(32); }
+  wires { group put { into.in = word; into.write_en = 1'd1; put[done] = into.done; } }
+  control { put; }
+}
+component main() -> () {
+  cells { copier = copy();""",
+).replace("load; store;", "load; invoke copier[into = a](word = 32'd7)(); store;")
+
 
 def doubling(elements=1):
     builder = GraphBuilder()

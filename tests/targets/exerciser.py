@@ -114,6 +114,28 @@ def simple(*steps, halt=Step.HALT, **options):
     return stimulus([*steps, (Step.WRITE_RESULT, 0, 0), (halt, 0, 0)], **options)
 
 
+BROKEN_RULES = {
+    "bounds": (simple((Step.READ_WIDE, 8, 0)), "used address 8 of wide, which has 8 words"),
+    "bad write": (simple((Step.WRITE_BLOCKS, 9, 0)), "used address 9 of blocks, which has 8 words"),
+    "input": (simple((Step.WRITE_NARROW, 3, 0)), "wrote to address 3 of the input narrow"),
+    "gap": (simple(results=3), "left 2 of the 3 words of result unwritten, the first at address 1"),
+    "x address": (
+        simple((Step.READ_BYTES | Step.UNKNOWN_ADDRESS, 0, 0)),
+        "used an unknown (X) address of bytes",
+    ),
+    "x output": (
+        simple((Step.WRITE_RESULT | Step.UNKNOWN_DATA, 0, 1), results=2),
+        "left unknown (X) bits in 1 of the 2 words of result, the first at address 1",
+    ),
+    "done": (simple(halt=Step.HALT | Step.HOLD_DONE), "kept done high after go fell"),
+    "late write": (
+        simple(halt=Step.HALT | Step.WRITE_BYTES),
+        "wrote to bytes after done, while go was low",
+    ),
+}
+"""Scripts that the four-state bench stops, each with its fault."""
+
+
 def random_stimulus(seed, count, words, results=37):
     """Addresses repeat, creep and leap, which gives hits, misses and reads after writes."""
     chance, address, steps = random.Random(seed), 0, []

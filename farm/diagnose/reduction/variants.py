@@ -96,7 +96,7 @@ class Variants:
         if judged is None or self._symptom.verdict is Verdict.BUILD_ERROR:
             return judged
         seen = screen(judged)
-        unknown = self._symptom.is_about_values and UNKNOWN_BITS in seen.message
+        unknown = UNKNOWN_BITS in seen.message
         return judged if unknown or seen.symptom.kind == self._symptom.kind else None
 
     def _judged(self, case: Case, run: Callable[[Case], Observation]) -> Case | None:

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from farm.errors import InputError
 
 _LARGEST_MODULE = 1 << 20
+_ASSERTIONS = ("AssertionError", "DesignError", "HangError")
 _TAKEN = ("farm_bench", "farm_checks", "cocotb", "cocotb_tools", "numpy", "pygpi")
 
 
@@ -41,12 +42,14 @@ def _read(file: Path) -> bytes:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line = getattr(error, "lineno", None) or 1
         reason = getattr(error, "msg", "it is not Python")
-        raise InputError(f"{file}:{line}: {reason}; mend the cocotb test") from error
+        raise InputError(f"{file}:{line}: {reason}; correct the cocotb test") from error
     return source
 
 
 @dataclass(frozen=True)
 class CaseResult:
+    """How one cocotb test ended."""
+
     module: str
     name: str
     failure: str | None
@@ -54,7 +57,7 @@ class CaseResult:
 
 
 def read_results(folder: Path) -> list[CaseResult] | None:
-    """None if the simulator left no whole file."""
+    """The tests in cocotb's results file, or None if it left no whole file."""
     try:
         cases = ElementTree.parse(folder / "results.xml").iter("testcase")
     except (OSError, ElementTree.ParseError):
@@ -74,5 +77,12 @@ def _failure(case: ElementTree.Element) -> str | None:
     failure = case.find("failure")
     if failure is None:
         return None
-    reasons = (failure.get(name, "").strip() for name in ("error_msg", "error_type", "msg"))
-    return next(filter(None, reasons), "failed").partition("\n")[0]
+    kind, text = failure.get("error_type", ""), failure.get("error_msg", "").strip()
+    if kind == "NoneType":
+        # cocotb writes the exception even where `expect_error` or `expect_fail` got none.
+        return "it ended without the error or the failure that it expected"
+    if not kind:
+        return "it could not be started; a test must be `async def` and take only `dut`"
+    # An assertion's text is meant to be read alone. That of `KeyError('x')` is not.
+    parts = [text or kind] if kind in _ASSERTIONS else [kind, text]
+    return ": ".join(filter(None, parts)).partition("\n")[0]

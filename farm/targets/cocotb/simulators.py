@@ -6,9 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from farm.errors import InfrastructureError, UnsupportedError
+from farm.errors import InfrastructureError
+from farm.targets.bench import MOST_SECONDS, bench_defines, build_in_icarus, refuse_if_slow
 from farm.targets.target import SimulatorName
-from farm.toolchain import Command, Runtime, VerilatorRecipe, require_success
+from farm.toolchain import Command, Runtime, VerilatorRecipe
 
 _LOCATE = """
 import json, sys, find_libpython, cocotb_tools.config as config
@@ -42,18 +43,17 @@ def locate_cocotb(runtime: Runtime, folder: Path) -> Installation:
 
 @dataclass(frozen=True)
 class Simulator:
+    """Icarus or Verilator, with cocotb loaded."""
+
     name: SimulatorName
     waves: bool = False
     open_signals: bool = False
     """Whether tests may reach any signal, which stops Verilator from optimizing them away."""
 
     def build(self, runtime: Runtime, folder: Path, top: str, sources: Sequence[str]) -> Path:
-        defines = ["-DFARM_SIMULATION", *(["-DFARM_WAVES"] if self.waves else [])]
         if self.name == "icarus":
-            (folder / "options.txt").write_text("+timescale+1ns/1ps\n")
-            argv = ["iverilog", "-g2012", "-f", "options.txt", *defines, "-s", top, "-o", "built"]
-            require_success("Icarus", runtime.run(Command([*argv, *sources], folder)))
-            return folder / "built"
+            return build_in_icarus(runtime, folder, top, sources, self.waves)
+        defines = bench_defines(self.waves)
         cocotb = locate_cocotb(runtime, folder)
         options = ["--top-module", top, "--vpi", "--no-timing", "--timescale", "1ns/1ps", *defines]
         options += ["--x-assign", "fast", "--x-initial", "unique"]
@@ -92,9 +92,8 @@ class Simulator:
         return Command([*argv, "+DATA=first"], folder, readable=[built], environment=environment)
 
 
-MOST_SECONDS = 3600
 SLOWDOWN = {"icarus": 2000, "verilator": 50}
-"""Against the Verilator target, with room to spare."""
+"""How many times slower than the Verilator target each is, with room to spare."""
 
 # For both runs of a tile together. docs/cocotb.md has the measurement.
 _SECONDS_PER_CYCLE = {"icarus": 300e-6, "verilator": 15e-6}
@@ -102,19 +101,14 @@ _SECONDS_PER_MAC = {"icarus": 25e-6, "verilator": 0.1e-6}
 
 
 def estimate_seconds(simulator: SimulatorName, cycles: int, macs: int) -> float:
-    """Of one core."""
+    """The time on one core."""
     return cycles * _SECONDS_PER_CYCLE[simulator] + macs * _SECONDS_PER_MAC[simulator]
 
 
 def check_size(simulator: SimulatorName, cycles: int, macs: int) -> None:
-    """`cycles` and `macs` are the sums over all tiles of a run."""
+    """Refuses a run that is too slow. `cycles` and `macs` are the sums over its tiles."""
     seconds = estimate_seconds(simulator, cycles, macs)
-    if seconds <= MOST_SECONDS:
-        return
     remedy = "choose a --layer, or use --target verilator"
     if estimate_seconds("verilator", cycles, macs) <= MOST_SECONDS:
         remedy = f"add --simulator verilator, {remedy}"
-    raise UnsupportedError(
-        f"{cycles:,} cycles would take about {seconds / 3600:,.1f} hours under cocotb on "
-        f"{simulator}, and the limit is {MOST_SECONDS // 3600} hour; {remedy}"
-    )
+    refuse_if_slow(seconds, cycles, f"cocotb on {simulator}", remedy)

@@ -1,28 +1,25 @@
-"""The cocotb target."""
+"""`--target cocotb`: the bench, driven by the tests in cocotb_tests/ and by the user's own."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
-from msgspec import structs
 
 from farm.artifacts import Workspace
-from farm.design import Design, Execution, Image, Stimulus
+from farm.design import Design, Execution, Stimulus
 from farm.errors import InfrastructureError, InputError
 from farm.hashing import hash_fields
-from farm.targets.cocotb.bench import TOP, bench_sources, copy_shipped_tests
+from farm.resources import resource_folder
+from farm.targets.bench import TOP, Ending, bench_sources, run_bench, write_memories
 from farm.targets.cocotb.modules import read_results
 from farm.targets.cocotb.simulators import SLOWDOWN, Simulator, check_size
-from farm.targets.hexfiles import read_hex, write_hex
 from farm.targets.target import SimulatorName, Target, TargetSpec, TileSize
 from farm.toolchain import ProcessResult, Runtime
-from farm.verilog import tie_off_undriven
 
 _CHECKS = "farm_checks"
-_Verdict = tuple[Literal["done", "hang", "fault"], int, str]
 
 
 class CocotbTarget(Target):
@@ -36,7 +33,7 @@ class CocotbTarget(Target):
         waves: bool = False,
         needs_reset: bool = False,
     ) -> None:
-        """`tests` are users' modules, as `read_test_modules` gives them.
+        """Takes the users' modules as `read_test_modules` gives them.
 
         `needs_reset` is for users' programs, which may count on their registers starting at zero.
         """
@@ -58,9 +55,7 @@ class CocotbTarget(Target):
         check_size(spec.simulator, sum(tile.cycles for tile in tiles), macs)
 
     def _sources(self, design: Design) -> dict[str, str]:
-        if self._simulator.name == "verilator":
-            design = structs.replace(design, verilog=tie_off_undriven(design.verilog))
-        return bench_sources(design)
+        return bench_sources(design, self._simulator.name)
 
     def build_key(self, design: Design) -> str:
         setup = self._simulator, self._needs_reset, self._runtime.identity
@@ -74,7 +69,9 @@ class CocotbTarget(Target):
 
     def run(self, design: Design, built: Path, stimulus: Stimulus, folder: Path) -> Execution:
         _write_plan(design, stimulus, self._needs_reset, folder)
-        copy_shipped_tests(folder)
+        write_memories(design, stimulus, folder / "first")
+        for file in resource_folder("cocotb_tests").glob("farm_*.py"):
+            (folder / file.name).write_bytes(file.read_bytes())
         for name, source in self._tests.items():
             (folder / f"{name}.py").write_bytes(source)
         modules = [_CHECKS, *self._tests]
@@ -83,21 +80,14 @@ class CocotbTarget(Target):
             seconds=600 + stimulus.seconds * SLOWDOWN[self._simulator.name] * len(modules),
             memory_bytes=(2 << 30) + 32 * sum(image.nbytes for image in stimulus.images.values()),
         )
-        outcome = self._runtime.run(command)
-        status, cycles, fault = self._judge(folder, outcome)
-        images = _read_memories(design, stimulus, folder)
-        waves = folder / "waves.fst"
-        recorded = waves if waves.exists() else None
-        return Execution(status, cycles, outcome.seconds, images, fault, outcome.log, recorded)
+        return run_bench(self._runtime, command, design, stimulus, self._read_ending)
 
-    def _judge(self, folder: Path, outcome: ProcessResult) -> _Verdict:
-        if unsettled := re.search(r"%Error: .*did not converge.*", outcome.log):
-            return "fault", 0, f"has a combinational loop that never settles: {unsettled[0]}"
+    def _read_ending(self, folder: Path, outcome: ProcessResult) -> Ending:
         cases = read_results(folder)
         if cases is None:
-            self._blame_import(outcome.log)
+            self._raise_import_error(outcome.log)
         try:
-            verdict = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=_Verdict)
+            verdict = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Ending)
         except (OSError, msgspec.DecodeError):
             verdict = None
         if not cases or verdict is None or outcome.exit_code != 0:
@@ -118,24 +108,26 @@ class CocotbTarget(Target):
             raise InputError(f"every test in {names} is skipped; let one run, or drop the module")
         return verdict
 
-    def _blame_import(self, log: str) -> None:
-        """A module that cannot be imported ends cocotb before any test."""
+    def _raise_import_error(self, log: str) -> None:
+        """Raises InputError if a user's module could not be imported, which ends cocotb at once."""
         places = re.findall(r'File "(?:[^"\n]*/)?(\w+)\.py", line (\d+), in <module>', log)
         reasons = re.findall(r"^\s*(\w+(?:Error|Exception)\b.*)", log, re.MULTILINE)
         for name, line in reversed(places):
             if name in self._tests:
                 reason = reasons[0] if reasons else "it cannot be imported"
-                raise InputError(f"{name}.py:{line}: {reason}; mend the cocotb test")
+                raise InputError(f"{name}.py:{line}: {reason}; correct the cocotb test")
 
 
 def _write_plan(design: Design, stimulus: Stimulus, needs_reset: bool, folder: Path) -> None:
-    (folder / "first").mkdir()
-    memories = {}
-    for number, memory in enumerate(design.memories):
-        image = stimulus.images[memory.name]
-        write_hex(folder / "first" / f"{memory.name}.dat", image, memory)
-        facts = {"role": memory.role, "width": memory.width, "words": len(image)}
-        memories[memory.name] = facts | {"number": number}
+    memories = {
+        m.name: {
+            "role": m.role,
+            "width": m.width,
+            "words": len(stimulus.images[m.name]),
+            "number": n,
+        }
+        for n, m in enumerate(design.memories)
+    }
     plan = {
         "cycle_limit": stimulus.cycle_limit,
         "waves": stimulus.waves,
@@ -143,17 +135,3 @@ def _write_plan(design: Design, stimulus: Stimulus, needs_reset: bool, folder: P
         "needs_reset": needs_reset,
     }
     (folder / "plan.json").write_bytes(msgspec.json.encode(plan))
-
-
-def _read_memories(design: Design, stimulus: Stimulus, folder: Path) -> dict[str, Image]:
-    """A memory with an X in it is left out, and is a fault."""
-    images = {}
-    for memory in design.memories:
-        path = folder / f"{memory.name}.last"
-        if memory.role != "input" and not _has_unknown_bits(path):
-            images[memory.name] = read_hex(path, memory, len(stimulus.images[memory.name]))
-    return images
-
-
-def _has_unknown_bits(path: Path) -> bool:
-    return path.exists() and bool(re.search(r"^[0-9a-f]*[xXzZ]", path.read_text(), re.MULTILINE))

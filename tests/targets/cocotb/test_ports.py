@@ -4,7 +4,15 @@ import pytest
 
 from farm.errors import InputError
 from farm.targets.cocotb.target import CocotbTarget
-from tests.targets.exerciser import DESIGN, Step, assert_exact, random_stimulus, simple, stimulus
+from tests.targets.exerciser import (
+    BROKEN_RULES,
+    DESIGN,
+    Step,
+    assert_exact,
+    random_stimulus,
+    simple,
+    stimulus,
+)
 
 pytestmark = pytest.mark.xdist_group("cocotb-ports")
 
@@ -29,32 +37,17 @@ def test_memories_behave_as_calyx_defines_them(run, simulator):
     assert_exact(run(given, simulator), given)
 
 
-@pytest.mark.parametrize(
-    ("given", "fault"),
-    [
-        (simple((Step.READ_WIDE, 8, 0)), "used address 8 of wide, which has 8 words"),
-        (simple((Step.WRITE_NARROW, 3, 0)), "wrote to address 3 of the input narrow"),
-        (simple(results=3), "left 2 of the 3 words of result unwritten, the first at address 1"),
-        (
-            simple((Step.READ_BYTES | Step.UNKNOWN_ADDRESS, 0, 0)),
-            "used an unknown (X) address of bytes",
-        ),
-        (
-            simple((Step.WRITE_RESULT | Step.UNKNOWN_DATA, 0, 1), results=2),
-            "left unknown (X) bits in 1 of the 2 words of result, the first at address 1",
-        ),
-        (simple(halt=Step.HALT | Step.HOLD_DONE), "kept done high after go fell"),
-        (simple(halt=Step.HALT | Step.WRITE_BYTES), "wrote to bytes after done, while go was low"),
-        (
-            simple(halt=Step.HALT | Step.KEEP_SUM),
-            "left 0x19 instead of 0x1 at address 0 of result, when run again without a reset",
-        ),
-    ],
-    ids=["bounds", "input", "gap", "x address", "x output", "done", "late write", "second run"],
-)
-def test_a_design_that_breaks_a_rule_is_told_which(run, given, fault):
+@pytest.mark.parametrize("rule", BROKEN_RULES)
+def test_a_design_that_breaks_a_rule_is_told_which(run, rule):
+    given, fault = BROKEN_RULES[rule]
     execution = run(given)
     assert (execution.status, execution.fault) == ("fault", fault)
+
+
+def test_a_second_run_must_give_the_same(run):
+    assert run(simple(halt=Step.HALT | Step.KEEP_SUM)).fault == (
+        "left 0x19 instead of 0x1 at address 0 of result, when run again without a reset"
+    )
 
 
 def test_verilator_checks_the_rules_too(run):
@@ -99,7 +92,7 @@ def test_a_users_test_can_fail_a_design_and_cannot_change_its_outputs(run, simul
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (b"\nimport absent", "mine.py:2: ModuleNotFoundError: No module named 'absent'; mend"),
+        (b"\nimport absent", "mine.py:2: ModuleNotFoundError: No module named 'absent'; correct"),
         (b"async def test(dut): assert False", "there is no test in mine; mark each"),
         (
             b"import cocotb\n@cocotb.test(skip=True)\nasync def test(dut): assert False",
@@ -120,6 +113,21 @@ def test_a_failure_with_a_blank_message_is_still_a_failure(run):
         "fault",
         "failed the cocotb test mine.test: ValueError",
     )
+
+
+@pytest.mark.parametrize(
+    ("test", "reason"),
+    [
+        ("(expect_error=ValueError)\nasync def test(dut): pass", "it ended without the error or"),
+        ("(expect_fail=True)\nasync def test(dut): pass", "it ended without the error or"),
+        ("(expect_error=ValueError)\nasync def test(dut): {}[None]", "KeyError: None"),
+        ("()\nasync def test(): pass", "it could not be started; a test must"),
+    ],
+    ids=["no error", "no failure", "another error", "no dut"],
+)
+def test_a_failure_without_a_message_of_its_own_is_explained(run, test, reason):
+    execution = run(simple(), tests={"mine": f"import cocotb\n@cocotb.test{test}".encode()})
+    assert execution.fault.startswith(f"failed the cocotb test mine.test: {reason}")
 
 
 def test_the_toolchain_image_runs_it(run, docker_runtime):

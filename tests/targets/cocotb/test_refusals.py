@@ -29,7 +29,7 @@ def test_a_module_saved_on_windows_is_read(tmp_path):
         ("farm_checks.py", b"", "the module name farm_checks is taken; rename"),
         ("json.py", b"", "the module name json is taken; rename"),
         ("mine.py", None, "cannot read the cocotb test .*: No such file or directory; check"),
-        ("mine.py", b"\ndef (", "mine.py:2: invalid syntax; mend the cocotb test"),
+        ("mine.py", b"\ndef (", "mine.py:2: invalid syntax; correct the cocotb test"),
         ("mine.py", b"#" * (1 << 21), "is larger than 1 MiB"),
     ],
     ids=["name", "ours", "standard", "absent", "syntax", "huge"],
