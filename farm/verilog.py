@@ -41,7 +41,17 @@ _DRIVER_CHECK = re.compile(r"\balways_(?:comb|ff @\(posedge clk\))(?= begin\s+if
 _MANY_DRIVERS = re.compile(r"\(~\$onehot0\((\{.*?\})\)\)")
 _REPORT = re.compile(r"\$(?:error\(|fatal\(\d, )(.*?)\);", re.DOTALL)
 
+# In Verilog by other hands, only plain nets that are declared before any inner scope are known.
+_INNER_SCOPE = re.compile(
+    r"`if|\b(?:begin|generate|if|for|case|function|task|typedef|struct|union|class)\b"
+)
+_DECLARATION = re.compile(
+    r"\b(?:logic|wire|reg)\b\s*(?:signed\s*)?(?:\[[^\]]*\]\s*)*(\w+(?:\s*,\s*\w+)*)\s*[;=]"
+)
+
 _ADDRESS_BITS = 32
+_CONVERGENCE_LIMIT = 10_000
+"""Rounds of changes in one time step, as in the Verilator target."""
 
 
 def module_bodies(verilog: str) -> dict[str, str]:
@@ -188,6 +198,36 @@ def with_clocked_assertions(verilog: str, bench: str) -> str:
     verilog = _MANY_DRIVERS.sub(r"((\1 & (\1 - 1)) != 0)", verilog)
     report = rf'$fdisplay({bench}.faults, "failed an assertion: ", \1); {bench}.fail;'
     return _REPORT.sub(f"begin if ({bench}.checking) begin {report} end end", verilog)
+
+
+def with_loop_watchers(verilog: str, bench: str) -> str:
+    """Calls the bench's task `unsettled` when a module's nets keep changing in one time step.
+
+    Icarus has no limit of its own, and would spin there for ever. No line moves.
+    """
+
+    def watched(module: re.Match[str]) -> str:
+        if _GENERATED in (body := module[2]):
+            nets = [name for _, name in _WIRE.findall(body)]
+        else:
+            code = re.sub(_COMMENT, "", body, flags=re.DOTALL).partition(";")[2]
+            declared = _DECLARATION.findall(_INNER_SCOPE.split(code)[0])
+            nets = re.findall(r"\w+", " ".join(declared))
+        if not nets:
+            return module[0]
+        return (
+            f"{module[0].removesuffix('endmodule')}time farm_step; always begin farm_step = $time; "
+            f"repeat ({_CONVERGENCE_LIMIT}) @({', '.join(nets)}); "
+            f"if ($time == farm_step) {bench}.unsettled; end endmodule"
+        )
+
+    return _MODULE.sub(watched, verilog)
+
+
+def generated_modules(verilog: str) -> str:
+    """Only the modules that Calyx wrote for components, without primitives and externs."""
+    parts = re.split(r"^(?=module )", verilog, flags=re.MULTILINE)
+    return "".join(part for part in parts if _GENERATED in part)
 
 
 def changed_primitives(verilog: str, trusted: str) -> list[str]:

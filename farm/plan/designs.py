@@ -16,7 +16,8 @@ from farm.models import Model
 from farm.plan.draft import Draft
 from farm.plan.keys import design_key
 from farm.plan.records import Binding, Output, PlannedLayer, Tile
-from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
+from farm.plan.request import Request
+from farm.targets import traits_of
 
 # Calyx's own Relay front end takes about 30 cycles for each step of a loop nest.
 _CYCLES_PER_STEP = 30
@@ -66,7 +67,7 @@ def plan_design(
     nests = [stage.nest for stage in find_stages(graph, fuse=False)]
     cycles = _CYCLES_PER_STEP * sum(nest.steps for nest in nests)
     program = design.store(draft.artifacts, tuple(memories))
-    limit = request.cycle_limit or max(DEFAULT_CYCLE_LIMIT, 10 * cycles)
+    limit = request.cycle_limit or max(traits_of(request.target).cycle_limit, 10 * cycles)
     whole = design.path.name
     draft.add_tile(
         Tile(

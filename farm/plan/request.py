@@ -11,8 +11,6 @@ from farm.errors import InputError
 DEFAULT_FORMAT = "q16.16"
 DEFAULT_TOLERANCE = 0.02
 MAX_LANES = 256
-DEFAULT_CYCLE_LIMIT = 100_000_000
-"""For designs that the farm did not write, and so cannot estimate."""
 
 
 class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):

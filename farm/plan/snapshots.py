@@ -17,7 +17,8 @@ from farm.errors import InputError, listing
 from farm.plan.draft import Draft
 from farm.plan.keys import snapshot_key
 from farm.plan.records import Binding, Bits, PlannedLayer, Tile
-from farm.plan.request import DEFAULT_CYCLE_LIMIT, Request
+from farm.plan.request import Request
+from farm.targets import traits_of
 from farm.text import as_unicode
 
 _MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole")
@@ -185,7 +186,8 @@ def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
         layer=name,
         program=draft.add_program(stored),
         bindings=bindings,
-        cycle_limit=request.cycle_limit or max(DEFAULT_CYCLE_LIMIT, 4 * (snapshot.cycles or 0)),
+        cycle_limit=request.cycle_limit
+        or max(traits_of(request.target).cycle_limit, 4 * (snapshot.cycles or 0)),
         seconds=(snapshot.cycles or 0) * 100e-9,
         estimated_cycles=snapshot.cycles or 0,
         expected_cycles=snapshot.cycles,

@@ -13,7 +13,7 @@ from farm.design import Design, Execution, Stimulus
 from farm.errors import CancelledError, UnsupportedError
 from farm.hashing import hash_fields
 from farm.resources import resource_folder
-from farm.targets.hexfiles import read_hex, write_hex
+from farm.targets.hexfiles import read_hex, read_written, write_hex
 from farm.targets.target import SimulatorName
 from farm.toolchain import (
     Command,
@@ -36,11 +36,11 @@ TOP = "farm_bench"
 MOST_SECONDS = 3600
 UNKNOWN_BITS = "unknown (X)"
 """Words of every fault that only a four-state simulator can see."""
+UNSETTLED = "has a combinational loop that never settles"
 
 Ending = tuple[Literal["done", "hang", "fault"], int, str]
 """An execution's status, cycles and fault."""
 
-_LOOP = "has a combinational loop that never settles"
 _CHECKED_LOG = re.compile(rf"^{TOP}.checking=1$(.*?)(?:^{TOP}.checking=0$|\Z)", re.M | re.DOTALL)
 _environment = jinja2.Environment(
     loader=jinja2.FileSystemLoader(resource_folder("cocotb_tests")),
@@ -116,8 +116,9 @@ def run_bench(
             outcome = runtime.run(command)
             raise_if_cancelled()
     except CancelledError:
+        # Unless the work itself was cancelled, the bench has found a loop.
         raise_if_cancelled()
-        return Execution("fault", 0, time.monotonic() - started, fault=_LOOP)
+        return Execution("fault", 0, time.monotonic() - started, fault=UNSETTLED)
     if fault := _reported_fault(outcome.log):
         return Execution("fault", 0, outcome.seconds, fault=fault, log=outcome.log)
     status, cycles, fault = read_ending(folder, outcome)
@@ -132,8 +133,8 @@ def run_bench(
                 f"left {UNKNOWN_BITS} bits in {len(unknown)} of the {words} words of "
                 f"{memory.name}, the first at address {unknown[0]}"
             )
-    waves = next(folder.glob("waves.fst"), None)
-    return Execution(status, cycles, outcome.seconds, images, fault, outcome.log, waves)
+    waves, written = next(folder.glob("waves.fst"), None), read_written(folder)
+    return Execution(status, cycles, outcome.seconds, images, fault, outcome.log, waves, written)
 
 
 class _FileEvent(threading.Event):
@@ -150,7 +151,7 @@ class _FileEvent(threading.Event):
 def _reported_fault(log: str) -> str:
     """A fault that the simulator found itself, such as an `assert` with no `else`."""
     if unsettled := re.search(r"%Error: .*did not converge.*", log):
-        return f"{_LOOP}: {unsettled[0]}"
+        return f"{UNSETTLED}: {unsettled[0]}"
     checked = "".join(_CHECKED_LOG.findall(log))
     if failed := re.search(r"^(?:ERROR|FATAL): (design\.sv:.*)", checked, re.MULTILINE):
         return f"failed an assertion: {failed[1].strip(': ')}"

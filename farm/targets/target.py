@@ -34,6 +34,8 @@ class Traits:
     """The simulator that it always uses, if there is one."""
     compiled: bool = True
     """False for an interpreter, which starts at once and runs only thousands of cycles a second."""
+    cycle_limit: int = 100_000_000
+    """Where a user's program is taken to hang, if no `--cycle-limit` says otherwise."""
     records_waves: bool = True
     runs_tests: bool = False
     """Whether it takes `--cocotb-tests`."""
@@ -55,6 +57,7 @@ TARGETS = {
         implementation="farm.targets.icarus:IcarusTarget",
         simulator="icarus",
         compiled=False,
+        cycle_limit=1_000_000,
         second_opinion="verilator",
     ),
     "cocotb": Traits(implementation="farm.targets.cocotb.target:CocotbTarget", runs_tests=True),
