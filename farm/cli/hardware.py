@@ -48,6 +48,7 @@ from farm.fpga import (
     design_identity,
 )
 from farm.plan import Plan, Request, Simulate, find_capacity, make_plan
+from farm.resources import expand_home
 from farm.scheduler import Session, queue_executor
 from farm.store import save_area
 from farm.targets import BOARD_POOL, Capacity, board_capacity, known_answer_design, traits_of
@@ -160,7 +161,7 @@ def area(request: Request, shell: str | None, queue: bool, as_json: bool) -> Non
         print_json(msgspec.structs.asdict(report) | verdict)
     else:
         _print_report(report)
-        click.echo(f"\n{report.tool}; run {report.run}: {result.verdict}")
+        say_lines(f"\n{report.tool}; run {report.run}: {result.verdict}")
     sys.exit(result.verdict.exit_code)
 
 
@@ -248,7 +249,9 @@ def bitstream(
             builder = (
                 HandBuilt(projects, library)
                 if projects
-                else Vivado(vivado, machine, library, reuse=request.cache)
+                else Vivado(
+                    vivado if host else expand_home(vivado), machine, library, reuse=request.cache
+                )
             )
             entries = []
             for kernel in kernels:
@@ -266,7 +269,7 @@ def bitstream(
         _print_entries(entries)
     if not all(entry.bundle for entry in entries):
         advice = f"run `vivado -mode batch -source {SCRIPT}` in each project, and then this again"
-        click.echo(f"farm: {advice}", err=True)
+        note(advice)
 
 
 def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[_Kernel]:

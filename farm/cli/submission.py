@@ -129,6 +129,8 @@ def watch(name: str, as_json: bool) -> None:
             result = follow(session, run_id)
         except KeyboardInterrupt:
             note(f"run {run_id} is not over; `farm cancel` would stop it")
+            if as_json:
+                print_json(session.result(run_id))
             sys.exit(Verdict.INCOMPLETE.exit_code)
     exit_with(result, as_json=as_json)
 

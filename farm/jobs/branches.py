@@ -16,12 +16,14 @@ _LOG_LINES = 20
 
 @dataclass(frozen=True)
 class BranchBuild:
+    """The commit that a branch was at, and the compiler or the error that building it gave."""
+
     commit: str
     outcome: Compiler | FarmError
 
 
 def build_branch(name: str, claim: Claim, workspace: Workspace, seconds: float) -> BranchBuild:
-    """Records the outcome as a step. A job run that is resumed keeps to its commit."""
+    """Build a job's compiler, and record that as a step. A resumed job run keeps to its commit."""
     branch, start = claim.job.compilers[name], time.monotonic()
     repository = Repository(branch.repository, workspace.home)
     commit = claim.progress.commits.get(name, "")

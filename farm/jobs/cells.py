@@ -31,6 +31,7 @@ _log = logging.getLogger(__name__)
 
 
 def explained(error: Exception) -> FarmError:
+    """The farm's own error for any exception. An unexpected one is logged with its traceback."""
     if isinstance(error, FarmError):
         return error
     _log.error("a job met an unexpected error", exc_info=error)
@@ -38,6 +39,8 @@ def explained(error: Exception) -> FarmError:
 
 
 class Cells:
+    """Submits a job run's cells, waits for them, and stops them at its deadline."""
+
     def __init__(self, session: Session, claim: Claim) -> None:
         self._session = session
         self._claim = claim
@@ -74,7 +77,7 @@ class Cells:
             return live_runs(connection, self._claim.id)
 
     def missing(self) -> list[Cell]:
-        """Those that waited longest come first, or a deadline would always cut off the same."""
+        """The cells without a run, longest waiting first, so that each gets its turn."""
         submitted = {run.cell for run in self.runs()}
         with self._session.database.read() as connection:
             turns = cell_turns(connection, self._job.name) if self._limit else {}
