@@ -1,5 +1,6 @@
 """Compiles a Calyx program to Verilog, through the cache."""
 
+import re
 import secrets
 import shlex
 import shutil
@@ -155,7 +156,8 @@ def _explain_old_names(error: BuildError, texts: Iterable[str]) -> None:
     sources = [read_source(text) for text in texts]
     used = {name for source in sources for name in _names_used(source)}
     changes = {old: new for old, new in _OLD_NAMES.items() if old in used}
-    if any(old.rpartition(" ")[2] in str(error) for old in changes):
+    named = {str(error).split()[-1], *re.findall(r"`([^`']*)", str(error))}
+    if any(old.split()[-1] in named for old in changes):
         raise OlderCalyxError(
             f"the program is written for a Calyx older than 0.7 ({str(error).partition(': ')[2]}); "
             + "; ".join(dict.fromkeys(changes.values())),

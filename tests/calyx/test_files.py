@@ -77,6 +77,7 @@ def with_word(files, word, folder):
     [
         *((name, "cocotb") for name in DESIGNS),
         ("data", "verilator"),
+        ("data", "icarus"),
         ("include by a macro", "verilator"),
     ],
 )

@@ -99,6 +99,10 @@ def test_an_old_program_is_told_what_to_change_and_then_passes(workspace, tmp_pa
 
 
 def test_only_what_stopped_calyx_makes_a_program_old(workspace, tmp_path):
+    text = IMPORTS.replace("comb", "seq") + STORE.replace("comb", "seq").replace("write_data", "in")
+    assert "rename in to write_data" in run(workspace, snapshot(tmp_path, text)).message
+    text = text.replace("cells {", "cells { b = misspelt();")
+    assert run(workspace, snapshot(tmp_path, text)).verdict == "build-error"
     text = IMPORTS + STORE.replace("wires {}", "wires { static group idle<1> {} }")
     assert "`static<N> group NAME`" in run(workspace, snapshot(tmp_path, text)).message
     own = "comb primitive std_mem_d1() -> (out: 1) { assign out = 0; }\n"
