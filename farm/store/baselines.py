@@ -82,8 +82,12 @@ def accept_baselines(connection: Connection, result: RunResult) -> None:
     """Make the cycles of a run's measured layers the baselines, whether they are more or fewer."""
     rows = {accepted_key(layer): layer for layer in measured_layers(result)}
     _write(connection, [_row(key, x, result.run) for key, x in rows.items()], overwrite=True)
-    superseded = [key + PROVISIONAL for key in rows]
-    connection.execute(baselines.delete().where(baselines.c.key.in_(superseded)))
+    provisional = baselines.c.key.in_([key + PROVISIONAL for key in rows])
+    superseded = connection.execute(baselines.delete().where(provisional)).rowcount
+    if superseded or any(layer.baseline_owner == PROVISIONAL for layer in rows.values()):
+        # So that lists and metrics compare those runs with the baseline that now holds.
+        held = layers.c.baseline_key.in_(rows), layers.c.baseline_owner == PROVISIONAL
+        connection.execute(layers.update().where(*held).values(baseline_owner=SHARED))
 
 
 def _owners(connection: Connection, run: Run, keys: Collection[str]) -> list[str]:

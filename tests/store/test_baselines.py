@@ -5,7 +5,7 @@ import pytest
 
 from farm.store import add_job_run
 from farm.store.baselines import accept_baselines, list_baselines
-from farm.store.dashboard import measure_drift
+from farm.store.dashboard import Drift, measure_drift
 from farm.toolchain import PINNED_VERSION
 from farm.verdict import Verdict
 from tests.store.records import finished_run, layer
@@ -113,7 +113,8 @@ def test_a_change_is_held_to_its_base_where_there_is_no_baseline(connection):
     assert "held instead to the first pass of another compiler" in change.notices[0]
     assert measure_drift(connection, [change.run])[change.run].slower_layers == 1
     accept_baselines(connection, change)
-    assert measure_drift(connection, [change.run])[change.run].slower_layers == 0
+    assert measure_drift(connection, [change.run])[change.run] == Drift(0, 51)
+    assert [baseline.cycles for baseline in list_baselines(connection)] == [51]
     assert finished_run(connection, layer("a", 46)).layers[0].baseline_cycles == 51
 
 
