@@ -28,10 +28,13 @@ class ClaimLostError(CancelledError):
 
 
 def lease_seconds() -> float:
+    """How long a claim lasts unless it is renewed."""
     return 3 * WorkerLimits.from_environment().timeout
 
 
 class Claim:
+    """One process's right to drive a job run, with the progress that it has stored."""
+
     def __init__(
         self, database: Database, connection: Connection, job_run: str, driver: str
     ) -> None:
@@ -49,6 +52,7 @@ class Claim:
 
     @contextmanager
     def kept(self) -> Iterator[None]:
+        """Renew the claim in a thread for as long as the block runs."""
         done = threading.Event()
 
         def keep() -> None:
@@ -78,6 +82,7 @@ class Claim:
         self.update(steps=(*others, step))
 
     def release(self) -> None:
+        """Let the claim lapse now, so that another process can take over."""
         with self._database.write() as connection:
             self._renew(connection, -1, self.progress)
 
@@ -93,7 +98,7 @@ class Claim:
 
 
 def start_job(database: Database, job: Job, scheduled: float | None = None) -> Claim | None:
-    """None if it was started for that cron time already."""
+    """Store a new job run and claim it. None if it was started for that cron time already."""
     driver = new_id()
     with database.write() as connection:
         added = job_runs.add_job_run(
@@ -109,7 +114,7 @@ def start_job(database: Database, job: Job, scheduled: float | None = None) -> C
 
 
 def take_over(database: Database, job_run: str) -> Claim | None:
-    """None unless the job run is abandoned."""
+    """Claim an abandoned job run. None if it is not abandoned."""
     driver = new_id()
     with database.write() as connection:
         if not job_runs.claim_job_run(connection, job_run, driver, lease_seconds()):

@@ -12,6 +12,7 @@ from farm.errors import InputError
 from farm.plan import make_plan
 from tests.checks import check, check_plan
 from tests.execute.helpers import by_name, conv_and_pool, request
+from tests.jobs.helpers import ADDER, write_adder
 
 # out[row][column] = x[row][column] * scale[column], through a component in another file.
 DESIGN = """
@@ -316,16 +317,19 @@ def test_a_snapshot_without_any_result_does_not_pass(workspace, tmp_path, snapsh
     )
 
 
-@pytest.mark.parametrize("target", ["verilator"])
+@pytest.mark.parametrize("target", ["verilator", "cocotb", "icarus"])
 def test_a_write_that_changes_nothing_is_still_a_write(workspace, tmp_path, target):
+    write_adder(tmp_path)
+    program, data = tmp_path / "adder.futil", tmp_path / "adder.futil.data"
+    driven = "x.addr0 = 1'd0; x.write_en = 1'd0; x.write_data = 32'd0;"
+    program.write_text(ADDER.replace("x.addr0 = 1'd0;", driven))
+    data.write_text(data.read_text().replace("[0]", "[42]"))
+
     def verdict(snapshot):
-        program, file = write_test(tmp_path, snapshot), tmp_path / "test.futil.data"
-        data = json.loads(file.read_text())
-        data["out"]["data"] = OUT
-        file.write_text(json.dumps(data))
+        (tmp_path / "adder.expect").write_text(json.dumps(snapshot))
         return check(request(program, target=target), workspace).result.verdict
 
-    assert [verdict({"x": X}), verdict({"out": OUT})] == ["vacuous", "pass"]
+    assert [verdict({"x": [41]}), verdict({"y": [42]})] == ["vacuous", "pass"]
 
 
 @pytest.mark.parametrize("largest", [50, 5000])
