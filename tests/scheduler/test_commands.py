@@ -152,7 +152,7 @@ def test_logs_show_failures_as_plain_text(empty_lab):
                 tasks.insert().values(run=run, kind="build", estimate=1, state="done", **row)
             )
     assert invoke(empty_lab, "logs", run).stdout == (
-        f"run {run}: build-error\n\n== bad (done)\nbuild-error: refused\n?[2Jerror: [bold]x\n"
+        f"run {run}: build-error\n\n== bad (done)\nbuild-error: refused\n\\x1b[2Jerror: [bold]x\n"
     )
     assert "== good" in invoke(empty_lab, "logs", run, "--all").stdout
 
@@ -162,7 +162,7 @@ def test_runs_are_filtered_and_one_without_a_worker_is_stalled(empty_lab):
         finished_run(connection, layer("a", 1234), model="lenet")
         queued_run(connection, "mlp\x1b", queue="gone")
     stalled, passed = invoke(empty_lab, "runs").stdout.splitlines()[1:]
-    assert stalled.split()[3:] == ["stalled", "mlp?"]
+    assert stalled.split()[3:] == ["stalled", r"mlp\x1b"]
     assert passed.split()[3:] == ["pass", "1,234", "lenet"]
     for option in (("--model", "lenet"), ("--verdict", "pass")):
         (found,) = json.loads(invoke(empty_lab, "runs", *option, "--json").stdout)

@@ -71,7 +71,7 @@ def test_a_drained_board_takes_no_work(first, declare, command, bundle, health, 
     assert command("list") == (
         "board  kind      host       tags   health            jobs  faults  use\n"
         "first  emulated  127.0.0.1  bench  unknown, drained  0     0       idle\n"
-        "\nfirst: new ?[2Jfan\n"
+        "\nfirst: new \\x1b[2Jfan\n"
     )
     assert failure_of(target.run, DESIGN, bundle, simple(), tmp_path) == (
         "board first: it is drained; run `farm board drain --undo first`"
