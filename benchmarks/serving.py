@@ -29,9 +29,7 @@ from farm.plan import Request
 from farm.scheduler import JobCell, run_columns
 from farm.store import (
     Database,
-    add_job_run,
     add_run,
-    finish_job_run,
     finish_run,
     get_run,
     judge_cycles,
@@ -39,6 +37,7 @@ from farm.store import (
     schema,
     select_runs,
 )
+from farm.store.job_runs import add_job_run, finish_job_run
 from farm.verdict import LayerResult, RunResult, Verdict, worst
 
 LIMIT_SECONDS = 1

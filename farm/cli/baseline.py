@@ -18,9 +18,9 @@ from farm.store import (
     baselines,
     find_run,
     finished_result,
+    job_runs,
     load_result,
     open_database,
-    require_job_run,
     runs_of_job,
 )
 from farm.toml_files import suggest
@@ -120,7 +120,7 @@ def _acceptable(connection: Connection, run: Run) -> RunResult:
 
 def _of_job(connection: Connection, name: str) -> list[RunResult]:
     """Cells with compiler flags are experiments, which must be accepted by name."""
-    job_run = require_job_run(connection, name)
+    job_run = job_runs.require_job_run(connection, name)
     cells = runs_of_job(connection, job_run.id)
     loaded = (load_result(connection, cell.id) for cell in cells if not cell.compiler_flags)
     if results := [result for result in loaded if result and measured_layers(result)]:

@@ -16,7 +16,7 @@ from farm.cli.console import print_columns, print_json, say
 from farm.cli.parameters import json_option
 from farm.errors import FarmError, InputError
 from farm.resources import resource_folder
-from farm.store import BoardHealth, BoardHealthStore, open_database, select_board_health
+from farm.store import BoardHealthStore, board_health, open_database
 from farm.targets import (
     EMULATED,
     LAUNCHER,
@@ -45,11 +45,13 @@ def list_boards(offline: bool, as_json: bool) -> None:
     home = Workspace().home
     boards = load_boards(home)
     with closing(open_database(home)) as database, database.read() as connection:
-        recorded = {health.name: health for health in select_board_health(connection)}
+        recorded = {health.name: health for health in board_health.select_board_health(connection)}
     with ThreadPoolExecutor(16) as pool:
         uses = [None] * len(boards) if offline else list(pool.map(_use, boards))
     entries = [
-        msgspec.structs.asdict(recorded.get(each.name) or BoardHealth(name=each.name, kind=""))
+        msgspec.structs.asdict(
+            recorded.get(each.name) or board_health.BoardHealth(name=each.name, kind="")
+        )
         | {"kind": each.kind, "host": each.host, "tags": each.tags, "use": use}
         for each, use in zip(boards, uses, strict=True)
     ]

@@ -21,18 +21,15 @@ from farm.report import (
 )
 from farm.store import (
     Connection,
-    FailureGroup,
     JobRun,
     JobState,
-    failures_among,
+    failures,
     find_run,
     job_report,
+    job_runs,
     list_job_runs,
     open_database,
     previous_run,
-    recent_failures,
-    require_job_run,
-    tally,
     trends,
 )
 from farm.toml_files import suggest
@@ -82,7 +79,7 @@ def _show_model(
         remedy = suggest(model, known) if known else "start one with `farm submit`"
         raise InputError(f"there are no finished runs of {model!r}; {remedy}")
     shown = {point.run for series in found for point in series.points}
-    groups = failures_among(connection, shown)
+    groups = failures.failures_among(connection, shown)
     if as_json:
         print_json({"model": model, "layer": layer, "series": found, "failures": groups})
         return
@@ -95,7 +92,7 @@ def _show_model(
 
 
 def _show_job(connection: Connection, name: str, *, as_json: bool) -> None:
-    report = job_report(connection, require_job_run(connection, name).id)
+    report = job_report(connection, job_runs.require_job_run(connection, name).id)
     if as_json:
         print_json(report)
     else:
@@ -104,7 +101,7 @@ def _show_job(connection: Connection, name: str, *, as_json: bool) -> None:
 
 def _show_all(connection: Connection, limit: int, *, as_json: bool) -> None:
     started = list_job_runs(connection, limit=limit)
-    groups = recent_failures(connection)
+    groups = failures.recent_failures(connection)
     models = trends.known_models(connection)
     if as_json:
         print_json({"models": models, "job_runs": started, "failures": groups})
@@ -126,7 +123,7 @@ def _job_row(job_run: JobRun) -> tuple[str, ...]:
         when(job_run.created),
         job_run.job,
         job_run.verdict if job_run.state is JobState.FINISHED else job_run.state,
-        "; ".join(filter(None, [tally(job_run.counts), job_run.message])),
+        "; ".join(filter(None, [job_runs.tally(job_run.counts), job_run.message])),
     )
 
 
@@ -153,7 +150,7 @@ def _compiler(point: trends.Point) -> str:
     return " ".join(filter(None, words)) + " (changed)" * point.compiler_changed
 
 
-def _print_failures(groups: list[FailureGroup]) -> None:
+def _print_failures(groups: list[failures.FailureGroup]) -> None:
     if groups:
         say()
         rows = [("failure", "runs", "first seen", "last run", "signature")]

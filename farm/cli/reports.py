@@ -19,9 +19,9 @@ from farm.store import (
     Connection,
     JobRun,
     Run,
-    find_job_run,
     find_run,
     job_report,
+    job_runs,
     open_database,
     run_report,
     runs_starting_with,
@@ -86,7 +86,7 @@ def report(name: str, html: str | None, junit: str | None, markdown: str | None)
 
 
 def _find(connection: Connection, name: str) -> Run | JobRun:
-    job_run = None if name == "last" else find_job_run(connection, name)
+    job_run = None if name == "last" else job_runs.find_job_run(connection, name)
     if job_run is None:
         return find_run(connection, name)
     if job_run.job != name and runs_starting_with(connection, name):

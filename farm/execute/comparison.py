@@ -11,11 +11,7 @@ from farm.design import Image, Memory, from_image
 from farm.graph import DType, parse_dtype
 from farm.lowering import TensorSlice
 from farm.numerics import relative_error
-from farm.plan import (
-    Binding,
-    Bits,
-    Comparison,
-)
+from farm.plan import Binding, Bits, Comparison
 from farm.verdict import Difference, DifferenceMap
 
 # Two front ends each round in their own way, however small the value.

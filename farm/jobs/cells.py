@@ -16,9 +16,9 @@ from farm.store import (
     DatabaseError,
     Run,
     add_run,
-    cell_turns,
     finish_run,
     get_run,
+    job_runs,
     live_runs,
     runs_of_job,
 )
@@ -80,7 +80,7 @@ class Cells:
         """The cells without a run, longest waiting first, so that each gets its turn."""
         submitted = {run.cell for run in self.runs()}
         with self._session.database.read() as connection:
-            turns = cell_turns(connection, self._job.name) if self._limit else {}
+            turns = job_runs.cell_turns(connection, self._job.name) if self._limit else {}
         cells = (cell for cell in self._job.cells if cell.label not in submitted)
         # The others can run while a branch builds.
         return sorted(cells, key=lambda c: (turns.get(c.label, (0, False)), c.branch is not None))

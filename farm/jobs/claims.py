@@ -10,15 +10,7 @@ from msgspec.structs import replace
 from farm.errors import CancelledError
 from farm.execute import WorkerLimits
 from farm.jobs.job import Job
-from farm.store import (
-    Connection,
-    Database,
-    DatabaseError,
-    JobProgress,
-    StepResult,
-    job_runs,
-    new_id,
-)
+from farm.store import Connection, Database, DatabaseError, StepResult, job_runs, new_id
 
 _RENEWALS_PER_LEASE = 5
 
@@ -91,7 +83,9 @@ class Claim:
             self._renew(connection, self._seconds, None)
             job_runs.finish_job_run(connection, self.id, self.progress)
 
-    def _renew(self, connection: Connection, seconds: float, progress: JobProgress | None) -> None:
+    def _renew(
+        self, connection: Connection, seconds: float, progress: job_runs.JobProgress | None
+    ) -> None:
         if not job_runs.renew_claim(connection, self.id, self._driver, seconds, progress):
             self.lost.set()
             raise ClaimLostError(f"another process has taken over job run {self.id}")

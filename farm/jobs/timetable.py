@@ -13,16 +13,7 @@ from farm.jobs.claims import Claim, lease_seconds, start_job, take_over
 from farm.jobs.driver import Driver, give_up
 from farm.jobs.job import Job
 from farm.scheduler import Session
-from farm.store import (
-    DatabaseError,
-    JobProgress,
-    StepResult,
-    add_job_run,
-    finish_job_run,
-    get_job_run,
-    last_firing,
-    list_job_runs,
-)
+from farm.store import DatabaseError, StepResult, get_job_run, job_runs, list_job_runs
 from farm.toolchain import cancel_scope
 from farm.verdict import Verdict
 
@@ -105,7 +96,7 @@ class Timetable:
         made up. A schedule that is new has no past.
         """
         with self._database.read() as connection:
-            last, busy = last_firing(connection, job.name)
+            last, busy = job_runs.last_firing(connection, job.name)
         since: float = (last or now) if self._since is None else self._since.get(key, now)
         due = job.last_time(now)
         if due and due > max(since, last or 0) and not busy:  # noqa: SIM102
@@ -154,5 +145,5 @@ class Timetable:
             return
         _log.warning("%s", problem)
         with self._database.write() as connection:
-            if job_run := add_job_run(connection, name, cells=0):
-                finish_job_run(connection, job_run, JobProgress(steps=(step,)))
+            if job_run := job_runs.add_job_run(connection, name, cells=0):
+                job_runs.finish_job_run(connection, job_run, job_runs.JobProgress(steps=(step,)))

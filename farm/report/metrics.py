@@ -8,7 +8,7 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from farm.hashing import hash_fields
 from farm.report.schedules import Schedules, series_name
-from farm.store import SHARED_QUEUE, BoardHealth, Database, QueueStatus, State, TaskState, dashboard
+from farm.store import SHARED_QUEUE, Database, QueueStatus, TaskState, board_health, dashboard
 from farm.verdict import EXACT, Verdict
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -147,9 +147,9 @@ def _add_queue(samples: Samples, queue: QueueStatus) -> None:
         samples.add("worker_slots", sum(slots), kind)
 
 
-def _add_board(samples: Samples, board: BoardHealth) -> None:
+def _add_board(samples: Samples, board: board_health.BoardHealth) -> None:
     name = _label(board.name)
-    for state in get_args(State):
+    for state in get_args(board_health.State):
         samples.add("board_state", board.state == state, name, state)
     samples.add("board_drained", board.drained, name)
     samples.add("board_jobs_total", board.jobs, name)

@@ -32,7 +32,7 @@ from farm.plan import read_plan as read_stored_plan
 from farm.reference import Reference
 from farm.scheduler import run_columns
 from farm.scheduler.queues import AttemptResult
-from farm.store import JobProgress
+from farm.store.job_runs import JobProgress
 from farm.targets import Board
 from farm.targets.board.command import command_job
 from farm.targets.board.jobs import Work

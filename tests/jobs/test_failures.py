@@ -1,6 +1,7 @@
 import pytest
 
-from farm.store import add_job_run, failure_groups, select_runs
+from farm.store import failure_groups, select_runs
+from farm.store.job_runs import add_job_run
 from farm.store.schema import runs
 from farm.verdict import RunResult, Verdict, signature_of
 from tests.jobs.helpers import on_both_databases

@@ -4,7 +4,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from farm.report import junit_xml, markdown_summary
-from farm.store import JobProgress, StepResult, add_job_run, finish_job_run, run_report
+from farm.store import StepResult, run_report
+from farm.store.job_runs import JobProgress, add_job_run, finish_job_run
 from farm.verdict import Verdict
 from tests.jobs.helpers import command, report_of
 from tests.store.records import finished_run, layer, queued_run

@@ -6,17 +6,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from farm.plan import Request
 from farm.report import Schedules, export_metrics
 from farm.scheduler import JobCell, run_columns
-from farm.store import (
-    BoardHealthStore,
-    JobProgress,
-    add_job_run,
-    add_run,
-    finish_job_run,
-    finish_run,
-    get_run,
-    judge_cycles,
-    save_area,
-)
+from farm.store import BoardHealthStore, add_run, finish_run, get_run, judge_cycles, save_area
+from farm.store.job_runs import JobProgress, add_job_run, finish_job_run
 from farm.verdict import Area, AreaReport, KernelArea, RunResult, Verdict, worst
 from tests.store.records import layer
 

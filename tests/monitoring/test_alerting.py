@@ -11,7 +11,8 @@ import yaml
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph
 from farm.scheduler import JobCell
-from farm.store import add_job_run, finish_job_run, open_database
+from farm.store import open_database
+from farm.store.job_runs import add_job_run, finish_job_run
 from tests.monitoring import servers
 from tests.monitoring.stored import quarantine, store_area, store_job, store_run
 from tests.store.records import layer

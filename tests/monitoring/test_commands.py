@@ -13,7 +13,7 @@ from farm.errors import InfrastructureError, InputError
 from farm.plan import Request
 from farm.report import create_app, listen, read_token
 from farm.scheduler import JobCell
-from farm.store import add_job_run
+from farm.store.job_runs import add_job_run
 from tests.monitoring.servers import farm_server, fetch, promtool
 from tests.monitoring.stored import store_job, store_run
 from tests.store.records import layer

@@ -10,7 +10,8 @@ from farm.report import job_page, run_page
 from farm.report.web import charts, pages
 from farm.scheduler import JobCell, run_columns
 from farm.scheduler.coordinator import Coordinator
-from farm.store import JobProgress, StepResult, add_job_run, attach, finish_job_run, get_run
+from farm.store import StepResult, attach, get_run
+from farm.store.job_runs import JobProgress, add_job_run, finish_job_run
 from farm.verdict import Difference, DifferenceMap, Verdict, diagnoses
 from tests.monitoring.stored import on_both_databases, quarantine, store_area, store_job, store_run
 from tests.store.records import layer, queued_run

@@ -3,9 +3,9 @@ from itertools import permutations
 
 import pytest
 
-from farm.store import add_job_run
 from farm.store.baselines import accept_baselines, list_baselines
 from farm.store.dashboard import Drift, measure_drift
+from farm.store.job_runs import add_job_run
 from farm.toolchain import PINNED_VERSION
 from farm.verdict import Verdict
 from tests.store.records import finished_run, layer

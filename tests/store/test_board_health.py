@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from farm.store import BoardHealthStore, select_board_health
+from farm.store import BoardHealthStore
+from farm.store.board_health import select_board_health
 
 
 @pytest.fixture

@@ -4,15 +4,8 @@ import time
 import pytest
 
 from farm.artifacts import Artifacts
-from farm.store import (
-    JobProgress,
-    StepResult,
-    add_job_run,
-    attach,
-    collect_garbage,
-    finish_job_run,
-    load_result,
-)
+from farm.store import StepResult, attach, collect_garbage, load_result
+from farm.store.job_runs import JobProgress, add_job_run, finish_job_run
 from farm.store.schema import tasks
 from farm.verdict import Verdict
 from tests.store.records import finished_run, layer, queued_run

@@ -2,20 +2,11 @@ import pytest
 
 from farm.report import Schedules, job_page, junit_xml, markdown_summary
 from farm.report.web.job_pages import front_page
-from farm.store import (
-    RunKind,
-    add_job_run,
-    cell_turns,
-    find_run,
-    finish_job_run,
-    job_report,
-    list_runs,
-    live_runs,
-    recent_failures,
-)
+from farm.store import RunKind, find_run, job_report, list_runs, live_runs
 from farm.store.baselines import list_baselines
 from farm.store.dashboard import load_overview, total_work
-from farm.store.job_runs import job_times
+from farm.store.failures import recent_failures
+from farm.store.job_runs import add_job_run, cell_turns, finish_job_run, job_times
 from farm.store.trends import filter_choices, known_models
 from farm.verdict import Verdict
 from tests.store.records import finished_run, layer, queued_run

@@ -13,14 +13,14 @@ from farm.store import (
     JobRun,
     Run,
     RunKind,
-    cell_verdicts,
     dashboard,
     diagnosis_line,
     failure_groups,
+    failures,
+    job_runs,
     list_job_runs,
     list_runs,
     load_result,
-    recent_failures,
     runs_of_job,
 )
 from farm.verdict import Verdict
@@ -51,7 +51,7 @@ def front_page(database: Database, schedules: Schedules) -> str:
             if job.recent
         }
         latest = list_runs(connection, by_hand=True, limit=_LATEST_RUNS)
-        findings = recent_failures(connection, RunKind.FINDING)
+        findings = failures.recent_failures(connection, RunKind.FINDING)
     return render(
         "front",
         overview=overview,
@@ -79,7 +79,7 @@ def job_page(database: Database, name: str, job_run: str | None, *, served: bool
         groups = failure_groups(connection, cells)
         causes = {run.id: diagnosis_line(connection, run.id) for run in cells if run.signature}
         results = {run.id: load_result(connection, run.id) for run in cells if run.cell}
-        past = cell_verdicts(connection, [night.id for night in recent])
+        past = job_runs.cell_verdicts(connection, [night.id for night in recent])
     return render(
         "job",
         served=served,
