@@ -134,8 +134,8 @@ def _print_blame(record: Blame, files: list[Path]) -> None:
         say(f"  work around it with: --calyx-flags {shlex.quote(record.workaround)}")
     for file in files:
         say(f"  IR: {file}")
-    if not record.complete and record.cause != "unknown":
-        say("  the time ran out before every suspect was tried")
+    for step in record.skipped:
+        say(f"  could not run {step}")
 
 
 @click.command()

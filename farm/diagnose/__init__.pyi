@@ -6,5 +6,5 @@ from .diagnosis import diagnosis_task as diagnosis_task
 from .diagnosis import open_case as open_case
 from .minimization import minimize as minimize
 from .reduction.files import copy_artifacts as copy_artifacts
+from .reduction.files import describe_size as describe_size
 from .reduction.reducer import DEFAULT_SECONDS as DEFAULT_SECONDS
-from .reduction.report import describe_size as describe_size

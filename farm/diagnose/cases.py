@@ -122,6 +122,17 @@ class Case:
         return replace(self, request=structs.replace(self.request, **fields))
 
 
+@dataclass(frozen=True)
+class Remedy:
+    """The compiler and the flags under which a failing case passes."""
+
+    compiler: Compiler
+    flags: str
+
+    def applied(self, case: Case) -> Case:
+        return case.compiled_by(self.compiler).with_flags(self.flags)
+
+
 def observe(case: Case, context: Context) -> Observation:
     """Builds, simulates and judges a case, as far as its first simulation that fails."""
     stored = context.artifacts.put_record(case.reference)

@@ -13,6 +13,7 @@ from .executor import in_parallel as in_parallel
 from .executor import local_executor as local_executor
 from .executor import run_plan as run_plan
 from .observations import Observation as Observation
+from .observations import Symptom as Symptom
 from .observations import defect as defect
 from .observations import judge_cycles as judge_cycles
 from .observations import judge_simulation as judge_simulation

@@ -1,4 +1,5 @@
 from .bench import UNKNOWN_BITS as UNKNOWN_BITS
+from .bench import UNSETTLED as UNSETTLED
 from .board.agent import LAUNCHER as LAUNCHER
 from .board.agent import Agent as Agent
 from .board.agent import pause as pause

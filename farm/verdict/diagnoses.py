@@ -59,14 +59,16 @@ class Blame(Struct, frozen=True, kw_only=True):
     alternatives: tuple[str, ...] = ()
     """Other passes, each of whose removal also cures the failure."""
     divergence: str | None = None
-    """The pass in which the user's compiler goes wrong and the pinned one does not, if another."""
+    """The pass in which the user's compiler goes wrong, if others seemed to be to blame."""
     primitives: tuple[str, ...] = ()
     workaround: str | None = None
     """The `--calyx-flags` under which the case passed."""
     effects: tuple[PassEffect, ...] = ()
     trials: tuple[Trial, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """The steps that could not run, each with its reason."""
     complete: bool = True
-    """False if the time ran out."""
+    """False if the time ran out. The cause is then `unknown`."""
     seconds: float = 0.0
 
 

@@ -76,8 +76,8 @@ def test_a_wrong_design_is_told_so(workspace, tmp_path):
     found = blame(workspace, write_snapshot(tmp_path, ADD_ONE, 9))
     assert (found.cause, found.passes) == ("design", ())
     assert found.summary == (
-        "no pass is to blame, and Icarus agrees: "
-        "the design itself is wrong, or what is expected of it"
+        "no optional pass cures it, and Icarus agrees: the design itself is wrong, or what is "
+        "expected of it, unless the fault is in a pass that Calyx cannot do without"
     )
 
 
@@ -165,7 +165,9 @@ def test_an_option_is_blamed_before_the_passes_that_prepare_for_it(workspace, co
     # This compiler cannot list its passes, and its program imports a component from the library.
     hasty = wrapper(compiler, tmp_path, f'exec "$calyx" "$@" {early}')
     found = blame(workspace, "dense", calyx=hasty, **options)
-    assert (found.passes, found.divergence) == (("static-promotion",), "tdcc")
+    assert (found.passes, found.divergence) == (("tdcc",), "tdcc")
+    assert found.workaround == "-d static-promotion"
+    assert "`pass-help`" in found.skipped[0]
 
 
 @pytest.mark.full

@@ -1,127 +1,153 @@
 """Blames the user's compiler by mixing it with the pinned one, where that one passes."""
 
+from difflib import SequenceMatcher
+
 from msgspec import structs
 
-from farm.diagnose.blame.inquiry import Inquiry, Remedy
 from farm.diagnose.blame.stages import Stages
+from farm.diagnose.blame.state import BlameState
+from farm.diagnose.cases import Remedy
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.execute import Observation, compile_design
+from farm.execute import compile_design
 from farm.plan import Build
 from farm.toolchain import Compiler
 from farm.verilog import changed_primitives, with_primitives
 
 _BISECT = "`farm bisect` finds the commit"
 
+_HandOver = tuple[int, int]
+"""How many passes the pinned compiler runs, and how many of its own the user's then leaves out."""
+
 
 class CompilerSearch:
-    """Each `blame` method returns whether it found the cause."""
+    """The steps of blame that use the pinned Calyx. Each returns whether it found the cause."""
 
-    def __init__(self, inquiry: Inquiry, pinned: Compiler) -> None:
-        self._inquiry, self._pinned, self._name = inquiry, pinned, f"Calyx {pinned.version}"
-        self._remedy = Remedy(pinned, inquiry.case.build.flags)
+    def __init__(self, state: BlameState, pinned: Compiler) -> None:
+        self._state, self._name = state, f"Calyx {pinned.name}"
+        self._remedy = Remedy(pinned, state.case.build.flags)
+        self._trusted = self._remedy.applied(state.case)
 
     def blame_primitives(self) -> bool:
-        inquiry, context = self._inquiry, self._inquiry.context
+        """Swaps in the pinned compiler's Verilog for the primitives that differ."""
+        state, context = self._state, self._state.context
         try:
-            ours = compile_design(inquiry.case.build, context).verilog
-            trusted = compile_design(self._remedy.applied(inquiry.case).build, context).verilog
+            ours = compile_design(state.case.build, context).verilog
+            trusted = compile_design(self._trusted.build, context).verilog
         except BuildError:
             return False
 
-        def cures(names: list[str]) -> bool:
+        def cures(names: list[str], patient: bool = False) -> bool:
             def swapped(build: Build) -> Build:
                 verilog = with_primitives(compile_design(build, context).verilog, trusted, names)
                 return structs.replace(build, verilog=context.artifacts.put_bytes(verilog.encode()))
 
             change = f"{', '.join(names)} from {self._name}"
-            return inquiry.attempt(change, inquiry.case.with_builds(swapped)).passed
+            return state.attempt(change, state.case.with_builds(swapped), patient=patient).passed
 
-        if not (changed := changed_primitives(ours, trusted)) or not cures(changed):
+        if not (changed := changed_primitives(ours, trusted)) or not cures(changed, patient=True):
             return False
         names = minimize(changed, cures, least=1)
         subject = f"the primitive {names[0]} is"
         if len(names) > 1:
             subject = f"the primitives {' and '.join(names)} are"
-        inquiry.conclude(
+        state.conclude(
             "primitive",
-            f"{subject} to blame: with the Verilog from {self._name}, {inquiry.case.layer} passes",
+            f"{subject} to blame: with the Verilog from {self._name}, {state.case.layer} passes",
             self._remedy,
             primitives=tuple(names),
         )
         return True
 
     def blame_compiler(self) -> bool:
-        inquiry = self._inquiry
-        trusted = self._remedy.applied(inquiry.case)
-        if not inquiry.attempt(self._name, trusted).passed:
+        """Compiles with the pinned Calyx, and then looks for the pass in which the two part."""
+        state, layer = self._state, self._trusted.layer
+        if not self._trusted_passes():
             return False
-        inquiry.conclude(
-            "compiler",
-            f"the compiler is to blame: under {self._name}, {trusted.layer} passes; {_BISECT}",
-            self._remedy,
-        )
-        if not (ours := inquiry.stages) or not (theirs := inquiry.stages_of(trusted)):
+        evidence = f"under {self._name}, {layer} passes"
+        state.conclude("compiler", f"the compiler is to blame: {evidence}; {_BISECT}", self._remedy)
+        if not (ours := state.stages) or not (theirs := state.stages_of(self._trusted)):
             return True
-        if ours.pipeline != theirs.pipeline and self._hand_over(theirs, 0).passed:
-            inquiry.conclude(
-                "compiler",
-                f"the compiler's pipeline is to blame: with the passes in the order of "
-                f"{self._name}, {trusted.layer} passes; {_BISECT}",
-                self._remedy,
-                passes=tuple(sorted(set(ours.pipeline) ^ set(theirs.pipeline))),
-            )
-        elif (position := self._find_divergence(theirs)) is not None:
-            name = theirs.pipeline[position]
-            shown = ours.pipeline == theirs.pipeline and ours.reaches(position)
-            inquiry.conclude(
-                "compiler",
-                f"this compiler's {name} is to blame: {self._explain_seam()}; {_BISECT}",
-                self._remedy,
-                passes=(name,),
-                effects=(ours.effect(position),) if shown else (),
-            )
+        known = all(name in ours.calyx.catalog.passes for name in theirs.pipeline)
+        if known and ours.pipeline != theirs.pipeline:
+            reordered = state.case.with_flags(ours.stepper.flags_for(theirs.pipeline))
+            if state.attempt(f"the pipeline of {self._name}", reordered).passed:
+                state.conclude(
+                    "compiler",
+                    f"the compiler's pipeline is to blame: with the passes in the order of "
+                    f"{self._name}, {layer} passes; {_BISECT}",
+                    self._remedy,
+                    passes=tuple(sorted(set(ours.pipeline) ^ set(theirs.pipeline))),
+                )
+                return True
+        if suspects := self._find_divergence(ours, theirs):
+            self._name_divergence(ours, suspects)
         return True
 
     def check_blamed_pass(self) -> None:
-        """Switching a sound pass off may merely keep the program away from a faulty one."""
-        inquiry, found = self._inquiry, self._inquiry.record
-        trusted = self._remedy.applied(inquiry.case)
-        theirs = inquiry.attempt(self._name, trusted).passed and inquiry.stages_of(trusted)
-        if not theirs or (position := self._find_divergence(theirs)) is None:
+        """Corrects the blame of a pass whose removal only avoids a faulty one."""
+        state, found = self._state, self._state.record
+        ours, theirs = state.stages, self._trusted_passes() and state.stages_of(self._trusted)
+        if not ours or not theirs or not (suspects := self._find_divergence(ours, theirs)):
             return
-        if (name := theirs.pipeline[position]) not in found.passes:
-            summary = f"{found.summary}; but look at {name} first: {self._explain_seam()}"
-            inquiry.record = structs.replace(found, summary=summary, divergence=name)
-
-    def _explain_seam(self) -> str:
-        return (
-            f"{self._inquiry.case.layer} passes if {self._name} runs the pipeline up to and "
-            "including it, and fails otherwise"
+        names = [ours.pipeline[at] for at in suspects]
+        if not set(names).isdisjoint(found.passes):
+            return
+        self._name_divergence(ours, suspects)
+        cures, workaround = (*found.passes, *found.alternatives), found.workaround
+        if workaround and names[0] in found.alternatives:
+            workaround = workaround.removesuffix(found.passes[0]) + names[0]
+        state.record = structs.replace(
+            state.record,
+            alternatives=tuple(c for c in cures if c not in names and len(found.passes) == 1),
+            divergence=names[0] if len(names) == 1 else None,
+            workaround=workaround,
         )
 
-    def _find_divergence(self, theirs: Stages) -> int | None:
-        """The pinned compiler runs the first passes and the user's the rest, at a moving seam.
+    def _trusted_passes(self) -> bool:
+        return self._state.attempt(self._name, self._trusted, patient=True).passed
 
-        That reaches passes that cannot be switched off, and ones that have stopped doing their job.
+    def _name_divergence(self, ours: Stages, suspects: range) -> None:
+        names = tuple(dict.fromkeys(ours.pipeline[at] for at in suspects))
+        subject, them = f"this compiler's {names[0]}", "it"
+        if len(names) > 1:
+            subject, them = f"one of this compiler's {', '.join(names)}", "them"
+        self._state.conclude(
+            "compiler",
+            f"{subject} is to blame: {self._trusted.layer} passes if {self._name} runs the "
+            f"pipeline up to and including {them}, and fails otherwise; {_BISECT}",
+            self._remedy,
+            passes=names,
+            effects=tuple(ours.effect(at) for at in suspects if ours.reaches(at)),
+        )
+
+    def _find_divergence(self, ours: Stages, theirs: Stages) -> range:
+        """The positions in the user's pipeline of the passes that may go wrong, by bisection.
+
+        The pinned compiler runs its first passes and hands over to the user's, at places where the
+        two lists agree. That reaches passes that cannot be switched off, and ones that do nothing.
         """
-        failing, passing = 0, len(theirs.pipeline)
-        if not self._hand_over(theirs, passing).passed:
-            return None
-        seams = list(range(1, passing))
-        while seams := [seam for seam in seams if failing < seam < passing]:
-            seen = self._hand_over(theirs, seam := seams.pop(len(seams) // 2))
-            if seen.passed:
-                passing = seam
-            # Any other outcome means that the program did not survive being printed and parsed.
-            elif seen.symptom == self._inquiry.case.failure.symptom:
-                failing = seam
-        return failing if passing - failing == 1 else None
+        matcher = SequenceMatcher(None, theirs.pipeline, ours.pipeline, autojunk=False)
+        blocks = matcher.get_matching_blocks()
+        untried = sorted({(a + n, b + n) for a, b, size in blocks for n in range(size + 1)})
+        failing, passing = (0, 0), untried[-1]
+        if not self._hand_over(ours, theirs, passing):
+            self._state.skip(f"the search for a pass: it fails even on what {self._name} lowered")
+            return range(0)
+        while untried := [place for place in untried if failing < place < passing]:
+            passed = self._hand_over(ours, theirs, place := untried.pop(len(untried) // 2))
+            if passed is not None:
+                failing, passing = (failing, place) if passed else (place, passing)
+        return range(failing[1], passing[1])
 
-    def _hand_over(self, theirs: Stages, seam: int) -> Observation:
-        case = self._inquiry.case.with_flags(theirs.stepper.flags_for(theirs.pipeline[seam:]))
-        if seam:
-            case = case.with_source(
-                theirs.stepper.source_after(seam), self._inquiry.context.artifacts
-            )
-        return self._inquiry.attempt(f"{self._name} for the first {seam} passes", case)
+    def _hand_over(self, ours: Stages, theirs: Stages, place: _HandOver) -> bool | None:
+        """Whether the mixed case passes. None if it fails in another way, which proves nothing."""
+        state, change = self._state, f"{self._name} for the first {place[0]} passes"
+        case = state.case.with_flags(ours.stepper.flags_for(ours.pipeline[place[1] :]))
+        case = case.with_source(theirs.stepper.source_after(place[0]), state.context.artifacts)
+        seen = state.attempt(change, case)
+        if seen.passed or seen.symptom == state.case.failure.symptom:
+            return seen.passed
+        if seen.simulated or not state.case.failure.simulated:
+            state.skip("some hand-overs between the compilers, which broke the program otherwise")
+        return None

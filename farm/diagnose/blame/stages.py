@@ -17,6 +17,8 @@ _LONGEST_DIFFED = 20_000
 
 
 class Stages:
+    """A case's program before and after each pass of its compiler."""
+
     def __init__(self, case: Case, calyx: Calyx) -> None:
         self.calyx = calyx
         self.stepper = Stepper(calyx, case.program, case.build.flags)
@@ -39,6 +41,7 @@ class Stages:
         return [self._after(0), *texts]
 
     def reaches(self, position: int) -> bool:
+        """Whether Calyx gets as far as to start the pass at that position."""
         return position < len(self._texts)
 
     @property
@@ -55,6 +58,7 @@ class Stages:
         return [at for at in changing if self.pipeline[at] in wanted]
 
     def effect(self, position: int) -> PassEffect:
+        """What the pass at that position does to the program."""
         name, store = self.pipeline[position], self.calyx.artifacts.put_bytes
         before, *after = self._texts[position : position + 2]
         return PassEffect(

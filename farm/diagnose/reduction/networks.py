@@ -10,8 +10,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from farm.diagnose.blame.inquiry import Remedy
-from farm.diagnose.cases import Case, observe, simulations_to_rerun
+from farm.diagnose.cases import Case, Remedy, observe, simulations_to_rerun
 from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction import graphs
 from farm.errors import InputError, ReferenceRunError

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from farm.calyx import parse_source
-from farm.diagnose.blame.search import BlameResult, blame_again, blame_case
+from farm.diagnose.blame.search import blame_again, blame_case
+from farm.diagnose.blame.state import BlameResult
 from farm.diagnose.cases import Case, observe
 from farm.diagnose.reduction import files
 from farm.diagnose.reduction.designs import DesignReducer
+from farm.diagnose.reduction.files import describe_size, write_report
 from farm.diagnose.reduction.networks import NetworkReducer
-from farm.diagnose.reduction.report import describe_size, write_report
 from farm.diagnose.reduction.variants import Variants
 from farm.errors import InputError
 from farm.execute import Context

@@ -10,8 +10,7 @@ from msgspec import structs
 
 from farm.artifacts import Artifacts
 from farm.design import Memory
-from farm.diagnose.blame.inquiry import Remedy
-from farm.diagnose.cases import SCREENED_CYCLES, Case, observe
+from farm.diagnose.cases import SCREENED_CYCLES, Case, Remedy, observe
 from farm.errors import BuildError
 from farm.execute import Context, Observation, TileData, compile_design, in_parallel
 from farm.graph import parse_dtype
