@@ -25,7 +25,7 @@ def bisect_case(
     bad: str,
     build: Callable[[str], Compiler],
 ) -> Bisection:
-    """`build` makes the compiler of a commit, or raises BuildError."""
+    """Finds the first bad commit. `build` makes a commit's compiler, or raises BuildError."""
     started = time.monotonic()
     goods, worst = [repository.resolve(name) for name in good], repository.resolve(bad)
     if not repository.git("rev-list", "-1", worst, "--not", *goods).strip():
@@ -82,7 +82,7 @@ def _forks(repository: Repository, bad: str, goods: Sequence[str]) -> list[str]:
 def _next_commit(
     repository: Repository, bad: str, goods: Sequence[str], tried: dict[str, Revision]
 ) -> str | None:
-    """Git lists the commits by how evenly each splits the rest."""
+    """The commit to test next. Git lists them by how evenly each splits the rest."""
     listed = repository.git("rev-list", "--bisect-all", bad, "--not", *goods).splitlines()
     untried = [commit for line in listed if (commit := line.split()[0]) not in tried]
     skips = next(
@@ -93,6 +93,8 @@ def _next_commit(
 
 
 class _CommitTester:
+    """Builds commits, and reruns the case under each."""
+
     def __init__(
         self, case: Case, context: Context, repository: Repository, build: Callable[[str], Compiler]
     ) -> None:
@@ -100,7 +102,7 @@ class _CommitTester:
         self.revisions: dict[str, Revision] = {}
 
     def require(self, wanted: Literal["good", "bad"], what: str, commit: str) -> None:
-        """An end that is not as the user says would make the search name an innocent commit."""
+        """Checks that an end is as the user says, or the search would name an innocent commit."""
         found, layer = self.judge(commit), self._case.layer
         if found.outcome == "skipped":
             raise InputError(f"{what} cannot be tested: {found.message}")

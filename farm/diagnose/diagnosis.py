@@ -48,6 +48,7 @@ def diagnosis_task(name: str, run: JudgedRun, executor: Executor, **options: Any
 
 
 def diagnose(work: Diagnose, needs: Needs, context: Context) -> RecordResult:
+    """Blames and reduces one failure, within the task's time."""
     found, blamed = Diagnosis(), None
     seconds = math.inf if work.seconds is None else work.seconds
     if work.deadline is not None:

@@ -1,4 +1,4 @@
-"""Delta debugging."""
+"""Delta debugging: the least part of a list, or of an array's rows, that still has an effect."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar

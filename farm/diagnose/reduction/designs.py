@@ -30,11 +30,13 @@ _log = logging.getLogger(__name__)
 
 
 class DesignReducer:
+    """Edits a program's text and data, and keeps each edit that `variants` accepts."""
+
     def __init__(self, variants: Variants, artifacts: Artifacts) -> None:
         self._variants, self._artifacts = variants, artifacts
 
     def shrink(self) -> None:
-        """Its progress is kept in the variants, since time may run out at any moment."""
+        """Shrinks until no edit helps. `variants` keeps the progress, in case time runs out."""
         if parse_source(self._text) and self._accept_text(self._source().write(), force=True):
             self._shrink_fully()
             while not self._variants.settle():

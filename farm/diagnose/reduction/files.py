@@ -103,7 +103,7 @@ def describe_size(size: Size) -> str:
 def write_report(
     reduction: Reduction, case: Case, blame: Blame | None, expectation: str, origin: str
 ) -> str:
-    """`expectation` says where the snapshot comes from, and `origin` is the first command."""
+    """The bug report. `expectation` says where the snapshot is from, and `origin` what was run."""
     compiler, request = case.build.compiler, snapshot_request(case)
     culprits = " and ".join((*blame.passes, *blame.primitives)) if blame else ""
     title = f"{reduction.verdict} in {culprits}" if culprits else str(reduction.verdict)

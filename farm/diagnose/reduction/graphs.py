@@ -15,7 +15,7 @@ from farm.models import Model
 _MOST_REPAIRS = 2000
 
 _Repair = tuple[bool, str, int | None, int]
-"""Whether it is to an attribute or to a source, the name, the position in it, and the new value."""
+"""One changed number: in an attribute or a source, its name, its position, and its new value."""
 
 
 def with_nodes(
@@ -42,7 +42,7 @@ def with_nodes(
 def resized(
     model: Model, source: str, axis: int, extent: int, keep_end: bool = False
 ) -> Model | None:
-    """One axis cut down, with whatever else must follow. The data is cropped."""
+    """The model with one axis cut down, and whatever else must follow. The data is cropped."""
     shapes = {name: model.graph.tensors[name].shape for name in model.graph.sources}
     shapes[source] = _put(shapes[source], axis, extent)
     if (graph := _refit(model.graph, shapes)) is None:
@@ -57,7 +57,7 @@ def resized(
 
 
 def capped(model: Model, most: int) -> Model:
-    """Every axis of every source at `most`, wherever the ops allow that."""
+    """The model with every axis of every source cut to `most`, wherever the ops allow that."""
     while True:
         smaller = (resized(model, *axis, most) for axis, extent in axes(model) if extent > most)
         if (found := next(filter(None, smaller), None)) is None:
@@ -73,7 +73,7 @@ def axes(model: Model) -> list[tuple[tuple[str, int], int]]:
 
 
 def with_default(model: Model, output: str, key: str) -> Model | None:
-    """One attribute of one node back at its default, such as no padding."""
+    """The model with one attribute of one node back at its default, such as no padding."""
     nodes = tuple(
         structs.replace(node, attributes={k: v for k, v in node.attributes.items() if k != key})
         if node.output == output

@@ -38,10 +38,10 @@ class Specimen:
 
 
 class NetworkReducer:
-    """`best` always holds the smallest specimen so far, since time may run out at any moment."""
+    """Shrinks a failing layer. `best` holds the smallest specimen so far, in case time runs out."""
 
     def __init__(self, case: Case, context: Context, remedy: Remedy | None) -> None:
-        """Where cycles are what is wrong, `remedy` says how many each variant should take."""
+        """Starts from a case. If its cycles are wrong, `remedy` says what a variant should take."""
         assert case.origin
         self._case, self._context, self._remedy = case, context, remedy
         self._origin, self._spec = case.origin, case.origin.spec
@@ -54,7 +54,7 @@ class NetworkReducer:
         self.best = self.first
 
     def shrink(self, internal_memories: bool = False) -> None:
-        """Behind ports, most shapes share a build. With `internal_memories`, each needs its own."""
+        """Shrinks until no cut helps. With `internal_memories`, each shape needs its own build."""
         self._internal_memories = internal_memories
         if self.failing_case(self.first, internal_memories) is None:
             return
@@ -75,7 +75,7 @@ class NetworkReducer:
         self._shrink_data()
 
     def case_for(self, specimen: Specimen, internal_memories: bool) -> Case:
-        """Raises InputError or ReferenceRunError for a variant that cannot be judged."""
+        """Plans a specimen as a case. Raises InputError or ReferenceRunError if it cannot."""
         compiler, workspace = self._case.build.compiler, self._context.workspace
         plan = make_plan(specimen.request, workspace, compiler, specimen.model, internal_memories)
         assert plan.reference
@@ -90,7 +90,7 @@ class NetworkReducer:
         )
 
     def failing_case(self, specimen: Specimen, internal_memories: bool) -> Case | None:
-        """None unless the specimen fails as the original does."""
+        """The specimen's case, or None unless it fails as the original does."""
         self.trials += 1
         try:
             case = self.case_for(specimen, internal_memories)
@@ -132,7 +132,7 @@ class NetworkReducer:
         return lambda names: graphs.with_nodes(model, dict.fromkeys(names), known, value)
 
     def _shrink_lanes(self) -> None:
-        """First, since narrow kernels build faster."""
+        """Tries fewer lanes. This comes first, since narrow kernels build faster."""
         request = self.best.request
         if request.schedule == "pipelined":
             fewer = (lanes for lanes in (1, 2, 8) if lanes < (request.lanes or DEFAULT_LANES))
@@ -170,7 +170,7 @@ class NetworkReducer:
                 leaps = False
 
     def _shorter(self, source: str, axis: int, leaps: bool) -> Iterator[Model | None]:
-        """Both ends are tried, since a failure may hang on one value."""
+        """Cuts an axis from either end, since a failure may depend on one value."""
         model = self.best.model
         extent = model.graph.tensors[source].shape[axis]
         steps = [-(-extent // 2), extent - max(extent // _STEPWISE_EXTENT, 1)]

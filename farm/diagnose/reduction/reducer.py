@@ -30,6 +30,8 @@ _MOST_ELEMENTS = 1 << 22
 
 @dataclass(frozen=True)
 class Reduced:
+    """What reduction found, and what submits it again."""
+
     record: Reduction
     request: Request
     """With `model`, what still fails. For a user's design, what submits the test."""
@@ -38,6 +40,8 @@ class Reduced:
 
 @dataclass(frozen=True)
 class _Shrunk:
+    """The smallest case that a search reached, before it is written as a test."""
+
     case: Case
     before: Size
     trials: int
@@ -52,7 +56,7 @@ def reduce_case(
     seconds: float = DEFAULT_SECONDS,
     blamed: BlameResult | None = None,
 ) -> Reduced:
-    """`blamed` is what is known of the case. Past `seconds`, only the test is still checked."""
+    """Shrinks a case and stores it as a test. Past `seconds`, only that test is still checked."""
     clock, origin = Budget(seconds), case.request.command()
     case = case.rerunnable()
     if (seen := observe(case, context)).passed:

@@ -24,7 +24,7 @@ _SPARE_CYCLES = 1000
 
 
 class Variants:
-    """Offered a variant, it says whether to go on from there."""
+    """The variants of a program that still fail. Short ones are screened in Icarus at first."""
 
     def __init__(self, case: Case, context: Context, remedy: Remedy | None) -> None:
         self._context, self._remedy = context, remedy
@@ -45,6 +45,7 @@ class Variants:
         return self._screened[-1] if self._screened else self.proven
 
     def offer(self, case: Case) -> bool:
+        """Whether the variant still fails, in which case it becomes the latest."""
         self.trials += 1
         if self._screen_limit is not None:
             judged = self._screen(case, self._screen_limit)
@@ -59,9 +60,9 @@ class Variants:
         return True
 
     def settle(self) -> bool:
-        """Proves what was only screened. False if that undid some steps.
+        """Reruns on the real target what only Icarus accepted. False if some had to be dropped.
 
-        The simulators differ on undriven signals. Once Icarus has misled, it may only say no.
+        The simulators differ on undriven signals. After one disagreement, Icarus only rejects.
         """
         screened, self._screened = self._screened, []
         if not screened:
@@ -123,7 +124,7 @@ class Variants:
         return case.limited_to(_SLOWDOWN * self._cycles + _SPARE_CYCLES)
 
     def _is_promising(self, case: Case, cured: Case) -> bool:
-        """Most variants are ruled out by compiling them, which takes milliseconds."""
+        """Whether the remedy changes the Verilog. That rules out most variants in milliseconds."""
         refused = self._symptom.verdict is Verdict.BUILD_ERROR
         try:
             sound = compile_design(cured.build, self._context)
@@ -137,7 +138,7 @@ class Variants:
 
 
 def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
-    """With its data spelled out, a design needs no model."""
+    """The case with its data spelled out, so that it needs no model."""
     program = case.program
     data = TileData(case.simulation, case.reference, artifacts)
     images, loads, expected = data.stimulus().images, [], []
