@@ -7,7 +7,7 @@ from pathlib import Path
 
 from farm.errors import InfrastructureError, InputError
 from farm.hashing import hash_file
-from farm.toolchain.command import Command
+from farm.toolchain.command import Command, ProcessResult
 from farm.toolchain.install import (
     Receipt,
     ensure_installed,
@@ -56,14 +56,15 @@ def _install_library(version: str, folder: Path, work: Path) -> None:
     (work / "sources/calyx-stdlib/primitives").rename(folder / "primitives")
 
 
-def _cargo(arguments: list[str], version: str, work: Path) -> None:
+def run_cargo(arguments: list[str], work: Path, library: Path) -> ProcessResult:
+    """Runs the pinned Rust's cargo. A build of Calyx writes its primitives under `library`."""
     # This Rust links against the image's C library, so one build serves both runtimes.
     rust = optional_environment("rust", read_specs("rust.txt"), read_specs("conda.lock"))
     linker = str(rust / "bin/x86_64-conda-linux-gnu-cc")
     environment = {
         "PATH": f"{rust / 'bin'}:{os.environ.get('PATH', os.defpath)}",
         # Without it, the build replaces whatever the user has in ~/.calyx.
-        "CALYX_PRIMITIVES_DIR": str(release_folder(version)),
+        "CALYX_PRIMITIVES_DIR": str(library),
         "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER": linker,
         "CC": linker,
         "RUSTC": str(rust / "bin/rustc"),
@@ -71,9 +72,13 @@ def _cargo(arguments: list[str], version: str, work: Path) -> None:
         "CARGO_ENCODED_RUSTFLAGS": "--cap-lints=allow",
     }
     argv = ["cargo", "--color=never", *arguments]
-    outcome = run_process(
+    return run_process(
         Command(argv, work, environment=environment, seconds=3600, memory_bytes=64 << 30)
     )
+
+
+def _cargo(arguments: list[str], version: str, work: Path) -> None:
+    outcome = run_cargo(arguments, work, release_folder(version))
     if "could not find `calyx` in registry" in outcome.log:
         shutil.rmtree(work)
         raise InputError(
