@@ -28,11 +28,16 @@ from farm.errors import CancelledError, InputError
 from farm.execute import Executor, JudgedRun, parse_duration
 from farm.scheduler import failed_run, open_executor
 from farm.store import attach, open_database
-from farm.toolchain import Repository
+from farm.toolchain import Repository, resolve_compiler
 from farm.verdict import BISECTION, BLAME, REDUCTION, Bisection, Blame, Failure, Reduction, Verdict
 
 layer_option = click.option(
     "--layer", metavar="NAME", help="The failing layer or test to take [the smallest]."
+)
+base_option = click.option(
+    "--base",
+    metavar="VERSION|PATH",
+    help="The compiler to compare the run's own with [the pinned release].",
 )
 
 
@@ -50,8 +55,9 @@ def _failing_run(
         raise CancelledError("stopped; run it again to go on, since builds are cached") from None
 
 
-def _diagnose(run: JudgedRun, executor: Executor, **options: Any) -> Diagnosis:
-    task = diagnosis_task("diagnosis", run, executor, **options)
+def _diagnose(run: JudgedRun, executor: Executor, base: str | None, **options: Any) -> Diagnosis:
+    compiler = None if base is None else resolve_compiler(base)
+    task = diagnosis_task("diagnosis", run, executor, base=compiler, **options)
     stopped = Failure(Verdict.CANCELLED, "the diagnosis was cancelled; run it again")
     results = [result for _, result in executor.run([task])]
     return executor.context.record(results[0] if results else stopped, Diagnosis)
@@ -81,6 +87,7 @@ _DIFF_LINES = 40
 @click.command()
 @run_argument
 @layer_option
+@base_option
 @click.option("--time", "limit", metavar="TIME", help="Stop after this long, with what is known.")
 @click.option(
     "-o",
@@ -91,7 +98,13 @@ _DIFF_LINES = 40
 @queue_option
 @json_option
 def blame(
-    name: str, layer: str | None, limit: str | None, out: Path | None, queue: bool, as_json: bool
+    name: str,
+    layer: str | None,
+    base: str | None,
+    limit: str | None,
+    out: Path | None,
+    queue: bool,
+    as_json: bool,
 ) -> None:
     """Rerun a failure with passes switched off, and name its cause.
 
@@ -101,7 +114,7 @@ def blame(
     seconds = parse_duration(limit, "--time") if limit else None
     with _failing_run(name, layer, queued=queue) as (run, executor):
         _check_out(out)
-        record = _diagnose(run, executor, layer=layer, seconds=seconds).blame
+        record = _diagnose(run, executor, base, layer=layer, seconds=seconds).blame
         assert record
         _attach(executor.context.workspace, BLAME, record)
         folder = out or executor.context.workspace.home / "blame" / record.run
@@ -141,6 +154,7 @@ def _print_blame(record: Blame, files: list[Path]) -> None:
 @click.command()
 @run_argument
 @layer_option
+@base_option
 @click.option(
     "--time",
     "limit",
@@ -158,7 +172,13 @@ def _print_blame(record: Blame, files: list[Path]) -> None:
 @queue_option
 @json_option
 def reduce(
-    name: str, layer: str | None, limit: str, out: Path | None, queue: bool, as_json: bool
+    name: str,
+    layer: str | None,
+    base: str | None,
+    limit: str,
+    out: Path | None,
+    queue: bool,
+    as_json: bool,
 ) -> None:
     """Shrink a failure, and write it as a Calyx test with a bug report.
 
@@ -169,7 +189,7 @@ def reduce(
     with _failing_run(name, layer, queued=queue) as (run, executor):
         _check_out(out)
         record = _diagnose(
-            run, executor, layer=layer, blame=False, reduce=True, seconds=seconds
+            run, executor, base, layer=layer, blame=False, reduce=True, seconds=seconds
         ).reduction
         assert record
         _attach(executor.context.workspace, REDUCTION, record)

@@ -133,6 +133,12 @@ class Remedy:
         return case.compiled_by(self.compiler).with_flags(self.flags)
 
 
+def describe_compiler(compiler: Compiler) -> str:
+    """Such as `Calyx 0.7.1`, or `the base (build 1f0c9a2e)` for one that is no release."""
+    released = compiler.is_release(compiler.version)
+    return f"Calyx {compiler.name}" if released else f"the base ({compiler.name})"
+
+
 def observe(case: Case, context: Context) -> Observation:
     """Builds, simulates and judges a case, as far as its first simulation that fails."""
     stored = context.artifacts.put_record(case.reference)
@@ -211,12 +217,18 @@ def _cases(run: JudgedRun, layer: LayerResult, reference: Reference) -> Iterator
         if seen.symptom.verdict is layer.verdict:
             yield replace(
                 empty,
+                # In a suite, each test has flags and a target of its own.
+                request=_requested_by(request, work.build),
                 simulations=simulations_to_rerun({name: work}),
                 reference=reference.under_stress(work.tile.layer) if work.stress else reference,
                 failure=seen,
                 cycles=work.tile.expected_cycles if seen.symptom.is_about_cycles else None,
                 exact_cycles=True,
             )
+
+
+def _requested_by(request: Request, build: Build) -> Request:
+    return structs.replace(request, calyx_flags=build.flags, target=build.target.name)
 
 
 def _with_cycles_judged(case: Case, seen: Observation) -> Observation:

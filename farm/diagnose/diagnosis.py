@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from msgspec import Struct, structs
@@ -36,6 +36,8 @@ class Diagnosis(Struct, frozen=True):
 def diagnosis_task(name: str, run: JudgedRun, executor: Executor, **options: Any) -> Task:
     """The task that diagnoses a run. `options` are fields of `Diagnose`."""
     run = structs.replace(run, plan=run.plan.with_compiler(executor.carry(run.plan.compiler)))
+    if base := options.get("base"):
+        options["base"] = executor.carry(base)
     work = Diagnose(run=executor.context.artifacts.put_record(run), **options)
     return Task(
         id=name,
@@ -58,12 +60,14 @@ def diagnose(work: Diagnose, needs: Needs, context: Context) -> RecordResult:
     with (
         Budget(None if work.deadline is None else seconds) as budget,
         open_case(run, work.layer, context) as case,
+        local_compiler(work.base, context.artifacts) if work.base else nullcontext() as base,
     ):
         if work.blame:
-            blamed = blame_case(case, context, share * (seconds - budget.elapsed))
+            blamed = blame_case(case, context, share * (seconds - budget.elapsed), base)
             found = Diagnosis(blamed.record)
         if work.reduce:
-            reduced = reduce_case(case, context, share * (seconds - budget.elapsed), blamed)
+            left = share * (seconds - budget.elapsed)
+            reduced = reduce_case(case, context, left, blamed, base)
             found = Diagnosis(found.blame, reduced.record, reduced.request)
     return context.result(found)
 

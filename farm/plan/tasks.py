@@ -68,6 +68,8 @@ class Diagnose(Struct, frozen=True, kw_only=True, tag="diagnose"):
     seconds: float | None = None
     deadline: float | None = None
     """The time, in seconds since the epoch, by which it stops, however late it starts."""
+    base: Compiler | None = None
+    """What blame compares the run's compiler with, in place of the pinned release."""
 
 
 class TryPasses(Struct, frozen=True, kw_only=True, tag="passes"):

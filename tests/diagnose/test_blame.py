@@ -8,6 +8,7 @@ from farm.diagnose.blame.search import blame_case
 from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph
+from farm.toolchain import resolve_compiler
 from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,
@@ -118,6 +119,21 @@ def test_a_faulty_primitive_is_named(workspace, compiler, tmp_path):
     source = ADD_ONE.replace("std_add", "std_sub")
     found = blame(workspace, write_snapshot(tmp_path, source, 6), calyx=str(faulty))
     assert (found.cause, found.primitives, found.passes) == ("primitive", ("std_sub",), ())
+
+
+def test_a_base_takes_the_pinned_releases_place_on_a_worker(workspace, compiler, tmp_path):
+    # The expected value needs the base's odd adder, so the pinned release fails the test too.
+    base, change = (
+        with_faulty_primitive(compiler, tmp_path / name, "std_sub", "left - right", wrong)
+        for name, wrong in (("base", "left - right + 10"), ("change", "left - right + 20"))
+    )
+    program = write_snapshot(tmp_path, ADD_ONE.replace("std_add", "std_sub"), 16)
+    options = "--runtime", "native", "--target", "icarus", "--calyx", change, "--json"
+    run = json.loads(farm("submit", program, *options, home=workspace.home).stdout)["run"]
+    blamed = farm("blame", run, "--base", base, "--queue", "--json", home=workspace.home)
+    found = json.loads(blamed.stdout)
+    assert (found["cause"], found["primitives"]) == ("primitive", ["std_sub"])
+    assert f"from the base ({resolve_compiler(str(base)).name})" in found["summary"]
 
 
 @pytest.mark.full

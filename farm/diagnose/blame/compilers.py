@@ -1,4 +1,4 @@
-"""Blames the user's compiler by mixing it with the pinned one, where that one passes."""
+"""Blames the user's compiler by mixing it with a base, such as the pinned release, that passes."""
 
 from difflib import SequenceMatcher
 
@@ -6,7 +6,7 @@ from msgspec import structs
 
 from farm.diagnose.blame.stages import Stages
 from farm.diagnose.blame.state import BlameState
-from farm.diagnose.cases import Remedy
+from farm.diagnose.cases import Remedy, describe_compiler
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
 from farm.execute import compile_design
@@ -17,19 +17,19 @@ from farm.verilog import changed_primitives, with_primitives
 _BISECT = "`farm bisect` finds the commit"
 
 _HandOver = tuple[int, int]
-"""How many passes the pinned compiler runs, and how many of its own the user's then leaves out."""
+"""How many passes the base runs, and how many of its own the user's then leaves out."""
 
 
 class CompilerSearch:
-    """The steps of blame that use the pinned Calyx. Each returns whether it found the cause."""
+    """The steps of blame that use the base compiler. Each returns whether it found the cause."""
 
-    def __init__(self, state: BlameState, pinned: Compiler) -> None:
-        self._state, self._name = state, f"Calyx {pinned.name}"
-        self._remedy = Remedy(pinned, state.case.build.flags)
+    def __init__(self, state: BlameState, base: Compiler) -> None:
+        self._state, self._name = state, describe_compiler(base)
+        self._remedy = Remedy(base, state.case.build.flags)
         self._trusted = self._remedy.applied(state.case)
 
     def blame_primitives(self) -> bool:
-        """Swaps in the pinned compiler's Verilog for the primitives that differ."""
+        """Swaps in the base's Verilog for the primitives that differ."""
         state, context = self._state, self._state.context
         try:
             ours = compile_design(state.case.build, context).verilog
@@ -60,7 +60,7 @@ class CompilerSearch:
         return True
 
     def blame_compiler(self) -> bool:
-        """Compiles with the pinned Calyx, and then looks for the pass in which the two part."""
+        """Compiles with the base, and then looks for the pass in which the two part."""
         state, layer = self._state, self._trusted.layer
         if not self._trusted_passes():
             return False
@@ -124,7 +124,7 @@ class CompilerSearch:
     def _find_divergence(self, ours: Stages, theirs: Stages) -> range:
         """The positions in the user's pipeline of the passes that may go wrong, by bisection.
 
-        The pinned compiler runs its first passes and hands over to the user's, at places where the
+        The base runs its first passes and hands over to the user's, at places where the
         two lists agree. That reaches passes that cannot be switched off, and ones that do nothing.
         """
         matcher = SequenceMatcher(None, theirs.pipeline, ours.pipeline, autojunk=False)

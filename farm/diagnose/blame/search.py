@@ -12,7 +12,7 @@ from farm.diagnose.blame.uncured import explain_uncured
 from farm.diagnose.cases import Case, observe
 from farm.execute import Context
 from farm.targets import TargetSpec
-from farm.toolchain import Budget, resolve_compiler
+from farm.toolchain import Budget, Compiler, resolve_compiler
 from farm.verdict import Blame, Verdict
 
 # A higher cycle limit is this many times the run's own or the farm's estimate, and no less than:
@@ -20,24 +20,29 @@ _PATIENCE = 4
 _LEAST_CYCLES = 1_000_000
 
 
-def blame_case(case: Case, context: Context, seconds: float | None = None) -> BlameResult:
-    """Finds why a case fails, or says that `seconds` were not enough."""
+def blame_case(
+    case: Case, context: Context, seconds: float | None = None, base: Compiler | None = None
+) -> BlameResult:
+    """Finds why a case fails, or says that `seconds` were not enough.
+
+    The case's compiler is compared with `base`, or else with the pinned release.
+    """
     state = BlameState(case.rerunnable(), context)
     with Budget(seconds) as budget:
         if _recurs(state, case.build.target):
-            _search(state)
+            _search(state, base)
     return state.result(budget)
 
 
 def blame_again(
-    case: Case, context: Context, known: BlameResult | None, seconds: float
+    case: Case, context: Context, known: BlameResult | None, seconds: float, base: Compiler | None
 ) -> Blame | None:
     """Blames a smaller form of a case. If the known remedy cures it too, no search is needed."""
     if known and known.remedy and observe(known.remedy.applied(case), context).passed:
         stages = BlameState(case, context).stages
         effects = map(stages.effect, stages.active(known.record.passes)) if stages else ()
         return structs.replace(known.record, effects=tuple(effects))
-    record = blame_case(case, context, seconds).record
+    record = blame_case(case, context, seconds, base).record
     return None if record.cause == "unknown" else record
 
 
@@ -58,9 +63,10 @@ def _recurs(state: BlameState, target: TargetSpec) -> bool:
     return not seen.passed
 
 
-def _search(state: BlameState) -> None:
-    case = state.case
-    mixing = None if case.build.compiler.is_release() else CompilerSearch(state, resolve_compiler())
+def _search(state: BlameState, base: Compiler | None) -> None:
+    case, own = state.case, state.case.build.compiler
+    base = base or (own if own.is_release() else resolve_compiler())
+    mixing = None if base.digest == own.digest else CompilerSearch(state, base)
     # Under the farm's own estimate, a limit is suspect. Over it, a pass may have cost the cycles.
     short = not case.is_users_design and case.tile.cycle_limit < case.tile.estimated_cycles
     if short and _blame_limit(state):

@@ -17,7 +17,7 @@ from farm.errors import InputError
 from farm.execute import Context
 from farm.models import Model
 from farm.plan import Request
-from farm.toolchain import Budget
+from farm.toolchain import Budget, Compiler
 from farm.verdict import Reduction, Size, Verdict
 
 DEFAULT_SECONDS = 120
@@ -55,6 +55,7 @@ def reduce_case(
     context: Context,
     seconds: float = DEFAULT_SECONDS,
     blamed: BlameResult | None = None,
+    base: Compiler | None = None,
 ) -> Reduced:
     """Shrinks a case and stores it as a test. Past `seconds`, only that test is still checked."""
     clock, origin = Budget(seconds), case.request.command()
@@ -66,7 +67,7 @@ def reduce_case(
         )
     case = replace(case, failure=seen)
     if blamed is None and (case.is_users_design or seen.symptom.is_about_cycles):
-        blamed = blame_case(case, context, _SEARCH_SHARE * seconds)
+        blamed = blame_case(case, context, _SEARCH_SHARE * seconds, base)
     search = Budget(_SEARCH_SHARE * seconds - clock.elapsed)
     shrink = _shrink_design if case.is_users_design else _shrink_network
     shrunk = shrink(case, context, blamed, search)
@@ -76,7 +77,7 @@ def reduce_case(
     confirmed = again.symptom.verdict is seen.symptom.verdict
     blame = blamed.record if blamed else None
     if confirmed and not shrunk.remark:
-        blame = blame_again(small, context, blamed, seconds - clock.elapsed) or blame
+        blame = blame_again(small, context, blamed, seconds - clock.elapsed, base) or blame
 
     summary = shrunk.remark or f"reduced to {describe_size(after)}"
     if search.expired:
@@ -135,7 +136,7 @@ def _shrink_network(
 ) -> _Shrunk:
     if case.failure.symptom.is_about_cycles and not (blamed and blamed.remedy):
         raise InputError(
-            f"no flag and no pinned compiler gives {case.layer} its cycles back, so a smaller case "
+            f"no flag and no other compiler gives {case.layer} its cycles back, so a smaller case "
             "has nothing to be compared with; try `farm bisect`, or allow more --time"
         )
     reducer = NetworkReducer(case, context, blamed.remedy if blamed else None)
