@@ -12,6 +12,12 @@ from .passes import discover_passes as discover_passes
 from .program import Program as Program
 from .program import read_futil as read_futil
 from .program import with_library as with_library
+from .runt import RUNT_FILE as RUNT_FILE
+from .runt import RuntCommand as RuntCommand
+from .runt import RuntSuite as RuntSuite
+from .runt import expected_error as expected_error
+from .runt import read_command as read_command
+from .runt import read_suites as read_suites
 from .source import Source as Source
 from .source import Statement as Statement
 from .source import parse_source as parse_source

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from farm.plan import REFERENCE_TASK, Comparison, Simulate, SimulationResult, TaskResult
+from farm.plan import REFERENCE_TASK, Comparison, Simulate, SimulationResult, TaskResult, Tile
 from farm.verdict import Difference, Failure, Verdict, worst
 
 NOT_RUN = Failure(Verdict.INCOMPLETE, "not every tile ran")
@@ -73,6 +73,9 @@ class Observation:
 def judge_simulation(name: str, work: Simulate, result: TaskResult | None) -> Observation:
     """Judges the result of the simulation `name`, or the failure that kept it from running."""
     tile, simulated = work.tile, result if isinstance(result, SimulationResult) else None
+    if tile.expected_error:
+        unexpected = _judge_error(tile, result)
+        return Observation((defect(tile.layer, unexpected),) if unexpected else (), tile=name)
     defects, compared = [], []
     if simulated is None:
         defects.append(defect(tile.layer, result if isinstance(result, Failure) else NOT_RUN))
@@ -102,6 +105,22 @@ def judge_simulation(name: str, work: Simulate, result: TaskResult | None) -> Ob
         defects += judge_cycles(tile.layer, simulated.cycles, tile.expected_cycles, exact=True)
     cycles = simulated.cycles if simulated else 0
     return Observation(tuple(defects), cycles, name, simulated, tuple(compared))
+
+
+def _judge_error(tile: Tile, result: TaskResult | None) -> Failure | None:
+    """What is wrong with the result of a test that must fail, unless it failed in that way."""
+    if isinstance(result, SimulationResult):
+        message = f"the design {result.fault}" if result.fault else ""
+        message = message or f"it was {'done' if result.status == 'done' else 'never done'}"
+    elif isinstance(result, Failure) and result.verdict is Verdict.BUILD_ERROR:
+        message = result.message
+    else:
+        return result if isinstance(result, Failure) else NOT_RUN
+    failed = isinstance(result, Failure) or result.status == "fault"
+    if failed and tile.expected_error in message:
+        return None
+    wanted = f"it should have failed with {tile.expected_error!r}"
+    return Failure(Verdict.MISMATCH, f"{wanted}, but {message}", result.log)
 
 
 def judge_cycles(layer: str, cycles: int, wanted: int, *, exact: bool) -> Iterator[Defect]:

@@ -41,6 +41,7 @@ class _Evidence:
     comparisons: list[Comparison] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     tiles: int = 0
+    failed_as_expected: bool = False
 
     @property
     def faulted(self) -> bool:
@@ -130,6 +131,7 @@ def _gather(plan: Plan, results: Needs, *, stress: bool) -> dict[str, _Evidence]
             continue
         seen, owner = judge_simulation(name, work, result_of(name, work, results)), work.tile.layer
         evidence[owner].tiles += 1
+        evidence[owner].failed_as_expected = bool(work.tile.expected_error) and seen.passed
         for found in seen.defects:
             # A layer's wrong values are described together, over all of its tiles.
             if not found.symptom.is_about_values:
@@ -215,7 +217,7 @@ def _layer_result(
         found.notices.append(
             f"{tolerated:,} {more}of {compared:,} elements differ, within the tolerance"
         )
-    if not (layer.view or found.own or compared):
+    if not (layer.view or found.own or compared or found.failed_as_expected):
         found.findings.append(NOT_RUN)
     verdict = worst([Verdict.PASS, *(finding.verdict for finding in found.findings)])
     cause = next((finding for finding in found.findings if finding.verdict == verdict), None)

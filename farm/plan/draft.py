@@ -1,14 +1,29 @@
 """Collects the parts of a plan while a planner works, and derives its tasks."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec import Struct, structs
+
 from farm.artifacts import Artifacts
 from farm.calyx import Program
+from farm.errors import listing
 from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
 from farm.plan.records import Output, PlannedLayer, Tile
 from farm.plan.tasks import REFERENCE_TASK, Build, ComputeReference, Simulate, Task, inputs_of
+
+
+class BuildOptions(Struct, frozen=True):
+    """What a suite sets for the build of its tests. Where one is empty, the request's holds."""
+
+    flags: str = ""
+    target: str = ""
+
+    def applied(self, build: Build) -> Build:
+        target = structs.replace(build.target, name=self.target or build.target.name)
+        return structs.replace(build, flags=self.flags or build.flags, target=target)
 
 
 @dataclass
@@ -20,6 +35,8 @@ class Draft:
     """The `data_key` of the model, if there is one."""
     own_data: bool = False
     programs: dict[str, Program] = field(default_factory=dict)
+    options: dict[str, BuildOptions] = field(default_factory=dict)
+    """For some of `programs`, by the same ids."""
     tiles: dict[str, Tile] = field(default_factory=dict)
     stress_tiles: dict[str, Tile] = field(default_factory=dict)
     layers: list[PlannedLayer] = field(default_factory=list)
@@ -33,11 +50,23 @@ class Draft:
             self._texts[text] = self.artifacts.put_bytes(text.encode())
         return self._texts[text]
 
-    def add_program(self, program: Program) -> str:
+    def add_program(self, program: Program, options: BuildOptions | None = None) -> str:
         """Returns the id of the task that builds it, which equal programs share."""
-        task_id = f"build-{hash_fields(program)[:12]}"
+        task_id = f"build-{hash_fields(program, *[options] * bool(options))[:12]}"
         self.programs[task_id] = program
+        if options:
+            self.options[task_id] = options
         return task_id
+
+    def explain_not_run(self) -> None:
+        """Adds a notice for each reason in `not_run`, which names all that it applies to."""
+        by_reason = defaultdict(list)
+        for name, reason in self.not_run.items():
+            by_reason[reason].append(name)
+        self.notices += (
+            f"not run, {reason}: {listing(names, len(names))}"
+            for reason, names in by_reason.items()
+        )
 
     def add_tile(self, tile: Tile) -> None:
         self.tiles[f"tile-{len(self.tiles)}"] = tile
@@ -50,6 +79,7 @@ class Draft:
     ) -> tuple[Task, ...]:
         """The plan's tasks. `build` gives the work of building a program."""
         builds = {task_id: build(program) for task_id, program in self.programs.items()}
+        builds |= {name: options.applied(builds[name]) for name, options in self.options.items()}
         tasks = [self._reference_task(reference)] if reference else []
         tasks += (self._build_task(n, *entry) for n, entry in enumerate(builds.items(), 1))
         for task_id, tile in (self.tiles | self.stress_tiles).items():

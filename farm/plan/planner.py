@@ -20,6 +20,7 @@ from farm.plan.network import NetworkPlanner
 from farm.plan.plan import Plan, target_spec
 from farm.plan.request import DEFAULT_FORMAT, MAX_LANES, Request
 from farm.plan.snapshots import is_snapshot, plan_snapshots
+from farm.plan.suites import is_runt_file, plan_runt_file
 from farm.plan.tasks import Build, ComputeReference, Simulate
 from farm.reference import ReferenceSpec
 from farm.targets import TARGETS, Capacity, TargetSpec, TileSize, Traits, read_test_modules
@@ -42,7 +43,10 @@ def make_plan(
     capacity = capacity or find_capacity(request, workspace)
     tests = read_test_modules(request.cocotb_tests)
     draft = Draft(workspace.artifacts)
-    if model is None and request.model not in ZOO and is_snapshot(request):
+    if model is None and is_runt_file(request):
+        plan_runt_file(request, draft)
+        name, reference, number_format = Path(request.model).name, None, ""
+    elif model is None and request.model not in ZOO and is_snapshot(request):
         plan_snapshots(_with_absolute_paths(request), capacity.kind, draft)
         name, reference, number_format = Path(request.model).name, None, ""
     else:

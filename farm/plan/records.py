@@ -56,6 +56,8 @@ class Tile(Struct, frozen=True, kw_only=True):
     """The estimated time under Verilator."""
     estimated_cycles: int = 0
     expected_cycles: int | None = None
+    expected_error: str = ""
+    """Words with which Calyx must refuse the program, or else its simulation must stop."""
 
 
 class PlannedLayer(Struct, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from msgspec import structs
 from farm.calyx import fud, read_futil
 from farm.design import Memory
 from farm.errors import InputError, listing
-from farm.plan.draft import Draft
+from farm.plan.draft import BuildOptions, Draft
 from farm.plan.keys import snapshot_key
 from farm.plan.records import Binding, Bits, PlannedLayer, Tile
 from farm.plan.request import Request
@@ -37,10 +37,8 @@ def is_snapshot(request: Request) -> bool:
 
 def plan_snapshots(request: Request, target: str, draft: Draft) -> None:
     """Add one test to the draft, or each test of a folder, with a layer for each."""
-    for option in _MODEL_OPTIONS:
-        if getattr(request, option):
-            raise InputError(f"--{option} is for models, not for snapshot tests; drop it")
     path = Path(request.model).absolute()
+    check_test_options(request, alone=not path.is_dir())
     if path.is_dir():
         _plan_suite(path, request, target, draft)
         return
@@ -49,12 +47,19 @@ def plan_snapshots(request: Request, target: str, draft: Draft) -> None:
     files: _Files = {}
     with suppress(OSError):
         files = _by_stem(sorted(path.parent.iterdir()), {}).get(path.stem, {})
-    _plan_test(path.stem, _with_files(request, files | {".futil": str(path)}), target, draft)
+    _plan_snapshot(path.stem, _with_files(request, files | {".futil": str(path)}), target, draft)
+
+
+def check_test_options(request: Request, *, alone: bool) -> None:
+    """Refuses the options that do not apply to one snapshot test, or to a suite of them."""
+    for option in _MODEL_OPTIONS:
+        if getattr(request, option):
+            raise InputError(f"--{option} is for models, not for snapshot tests; drop it")
+    if not alone and (request.input or request.expect):
+        raise InputError("in a suite, each test has its own data; drop --input and --expect")
 
 
 def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None:
-    if request.input or request.expect:
-        raise InputError("in a folder, each test has its own data; drop --input and --expect")
     skipped: dict[Path, str] = {}
     tests = {}
     for folder, entries in _walk(root, skipped):
@@ -69,9 +74,6 @@ def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None
     if request.layer:
         tests = {name: test for name, test in tests.items() if name == request.layer}
         not_run = {name: why for name, why in not_run.items() if name == request.layer}
-    by_reason = defaultdict(list)
-    for name, reason in not_run.items():
-        by_reason[reason].append(name)
     if not tests:
         which = f"test {request.layer!r}" if request.layer else "test"
         near = f" (not run: {listing(not_run)})" if not_run else ""
@@ -79,16 +81,14 @@ def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None
             f"{root} holds no {which}{near}; one is X.futil, X.futil.data and X.expect"
         )
     draft.not_run = not_run
-    draft.notices += (
-        f"not run, {r}: {listing(names, len(names))}" for r, names in by_reason.items()
-    )
+    draft.explain_not_run()
     for name, test in sorted(tests.items(), key=lambda item: Path(item[1].model)):
         if name != as_unicode(name):
             refusal = "its name is not valid UTF-8; rename it"
             draft.layers.append(PlannedLayer(name=as_unicode(name), refusal=refusal))
             continue
         try:
-            _plan_test(name, test, target, draft)
+            _plan_snapshot(name, test, target, draft)
         except InputError as error:
             # One bad test should not hide how the others do.
             draft.layers.append(PlannedLayer(name=name, refusal=str(error), request=test))
@@ -140,25 +140,39 @@ def _with_files(request: Request, files: _Files) -> Request:
     )
 
 
-def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
-    program = read_futil(Path(request.model))
+def _plan_snapshot(name: str, request: Request, target: str, draft: Draft) -> None:
+    """Adds a test with its layer, whose cycles have a baseline unless the snapshot has them."""
     if not (request.input and request.expect):
+        read_futil(Path(request.model))  # A file that is no program is the better thing to report.
         raise InputError(
             f"{request.model} needs data to run on and a snapshot to compare with; "
             "give --input and --expect, or check it against a model with --design"
         )
+    tile = plan_test(name, request, draft)
+    key = snapshot_key(draft.programs[tile.program], tile.bindings, target)
+    tracked = key if tile.expected_cycles is None else None
+    draft.layers.append(PlannedLayer(name=name, baseline_key=tracked, request=request))
+
+
+def plan_test(
+    name: str, request: Request, draft: Draft, options: BuildOptions | None = None, error: str = ""
+) -> Tile:
+    """Adds the tile of the request's `model`, `input` and `expect`, or of one that must fail."""
+    program = read_futil(Path(request.model))
     memories = {memory.name: memory for memory in program.memories}
-    data = fud.read_data(Path(request.input), wrap=True)
+    data = fud.read_data(Path(request.input), wrap=True) if request.input else {}
     formats = {m.name: fud.NumberFormat(m.width, signed=False) for m in program.memories}
     formats |= {key: contents.format for key, contents in data.items()}
-    snapshot = fud.read_snapshot(Path(request.expect), formats)
-    if not snapshot.memories and snapshot.cycles is None:
+    expect = Path(request.expect or "")
+    snapshot = fud.Snapshot({}, None) if error else fud.read_snapshot(expect, formats)
+    if not (error or snapshot.memories) and snapshot.cycles is None:
         raise InputError(f"{request.expect} expects nothing; give it a memory or `cycles`")
     for file, given in ((request.input, data), (request.expect, snapshot.memories)):
         for key, contents in given.items():
-            _check_fit(file, key, contents, memories)
+            _check_fit(str(file), key, contents, memories)
     if missing := [key for key in memories if key not in data]:
-        draft.notices.append(f"{request.input} lacks {listing(missing)}, so they start as poison")
+        lacking = f"{request.input or name} lacks {listing(missing)}"
+        draft.notices.append(f"{lacking}, so they start as poison")
 
     def bits(contents: fud.Contents | None, memory: Memory) -> Bits | None:
         if contents is None:
@@ -184,18 +198,17 @@ def _plan_test(name: str, request: Request, target: str, draft: Draft) -> None:
     stored = program.store(draft.artifacts, program.memories)
     tile = Tile(
         layer=name,
-        program=draft.add_program(stored),
+        program=draft.add_program(stored, options),
         bindings=bindings,
         cycle_limit=request.cycle_limit
         or max(traits_of(request.target).cycle_limit, 4 * (snapshot.cycles or 0)),
         seconds=(snapshot.cycles or 0) * 100e-9,
         estimated_cycles=snapshot.cycles or 0,
         expected_cycles=snapshot.cycles,
+        expected_error=error,
     )
     draft.add_tile(tile)
-    # A snapshot with cycles is its own baseline.
-    tracked = snapshot_key(stored, bindings, target) if snapshot.cycles is None else None
-    draft.layers.append(PlannedLayer(name=name, baseline_key=tracked, request=request))
+    return tile
 
 
 def _check_fit(file: str, name: str, contents: fud.Contents, memories: dict[str, Memory]) -> None:

@@ -120,7 +120,7 @@ def run_calyx(
             "free space there with `farm gc`"
         )
     if outcome.exit_code != 0:
-        reason = _first_error(outcome.log, outcome.exit_code)
+        reason = first_error(outcome.log, outcome.exit_code)
         raise BuildError(f"Calyx refused the program: {reason}", outcome.log)
     return text
 
@@ -221,7 +221,7 @@ def _ask_version(binary: Path) -> str:
     return found[1] if found else "unknown"
 
 
-def _first_error(log: str, exit_code: int) -> str:
+def first_error(log: str, exit_code: int) -> str:
     """The place and reason of the first error in a log, without warnings or quoted source."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith("[WARN")]
