@@ -13,6 +13,14 @@ class Alert:
     pending: str = "0s"
     summary: str
     runbook: str
+    about_a_check: bool = False
+
+    def annotations(self, *, can_query: bool) -> dict[str, str]:
+        """Its texts. Prometheus can run a query inside one, and Grafana cannot."""
+        texts = {"summary": self.summary, "runbook": self.runbook}
+        if self.about_a_check and can_query:
+            return texts | {"page": _SERVER + _PAGE, "description": _FINDING}
+        return texts | {"page": _PAGE} if self.about_a_check else texts
 
 
 def held(selector: str) -> str:
@@ -27,13 +35,34 @@ _VERDICT = "{{ .Labels.verdict }}"
 _BOARD = "{{ .Labels.board }}"
 _SHARED_WORKERS = 'farm_workers{kind="shared"}'
 
+_PAGE = "/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}"
+_SERVER = (
+    '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end }}'
+)
+# As labels of the alert, these would resolve it and raise another whenever more became known.
+_FINDING = (
+    '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell'
+    " | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}"
+    "{{ with (first .).Labels.bisection }}; {{ . }}{{ end }}{{ end }}"
+)
+
 ALERTS = (
     Alert(
         name="FarmMismatch",
         severity="critical",
-        expression=held('farm_check_verdict{verdict=~"mismatch|hang"}') + " == 1",
-        summary=f"{_CHECK} does not compute what TVM computes ({_VERDICT})",
-        runbook="Find the run with `farm runs`, then name the pass with `farm blame RUN`.",
+        expression=held("farm_check_wrong") + " == 1",
+        summary=f"{_CHECK} does not compute what TVM computes",
+        runbook="Open the run's page, or name the pass with `farm blame RUN`.",
+        about_a_check=True,
+    ),
+    Alert(
+        name="FarmCommitBlamed",
+        severity="warning",
+        # A receiver is not told when an annotation changes, and a bisection ends after the alert.
+        expression=held('farm_finding_info{bisection!=""}'),
+        summary=f"{_CHECK}: {{{{ .Labels.bisection }}}}",
+        runbook="Revert or mend that commit. If a range is left, `farm bisect RUN` goes on.",
+        about_a_check=True,
     ),
     Alert(
         name="FarmCycleRegression",
@@ -42,6 +71,7 @@ ALERTS = (
         summary=f"{_CHECK} takes more cycles than its baseline",
         runbook="`farm show RUN` names the layers. If the loss is intended, "
         "run `farm baseline accept RUN`.",
+        about_a_check=True,
     ),
     Alert(
         name="FarmPrecisionLoss",
@@ -50,6 +80,7 @@ ALERTS = (
         summary=f"{_CHECK} is exact, but too far from the float result",
         runbook="See in `farm show RUN` where the error or the saturations rise, "
         "and widen the format.",
+        about_a_check=True,
     ),
     Alert(
         name="FarmCheckBroken",
@@ -61,6 +92,7 @@ ALERTS = (
         + " == 1",
         summary=f"{_CHECK} proves nothing ({_VERDICT})",
         runbook="Read `farm logs RUN`. For a build error, `farm blame RUN` names the pass.",
+        about_a_check=True,
     ),
     Alert(
         name="FarmJobMissed",

@@ -46,7 +46,7 @@ def alert_rule(alert: Alert) -> alerting.Rule:
         .no_data_state("OK")
         .exec_err_state("Error")
         .labels({"severity": alert.severity})
-        .annotations({"summary": alert.summary, "runbook": alert.runbook})
+        .annotations(alert.annotations(can_query=False))
     )
 
 

@@ -32,7 +32,7 @@ def _prometheus_rules() -> dict[str, Any]:
             "expr": alert.expression,
             "for": alert.pending,
             "labels": {"severity": alert.severity},
-            "annotations": {"summary": alert.summary, "runbook": alert.runbook},
+            "annotations": alert.annotations(can_query=True),
         }
         for alert in ALERTS
     ]

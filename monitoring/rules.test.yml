@@ -3,15 +3,13 @@
 rule_files: [rules.yml]
 evaluation_interval: 1m
 tests:
-  - name: a mismatch or a hang fires at once, and no other verdict does
+  - name: wrong hardware fires at once, and through a night that proves nothing
     interval: 1m
     input_series:
-      - series: 'farm_check_verdict{farm_job="nightly",cell="lenet",target="verilator",verdict="pass"}'
-        values: 1 0 0 1
+      - series: 'farm_check_wrong{farm_job="nightly",cell="lenet",target="verilator"}'
+        values: 0 1 1 0
       - series: 'farm_check_verdict{farm_job="nightly",cell="lenet",target="verilator",verdict="mismatch"}'
         values: 0 1 0 0
-      - series: 'farm_check_verdict{farm_job="nightly",cell="lenet",target="verilator",verdict="hang"}'
-        values: 0 0 1 0
     promql_expr_test:
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 0m
@@ -19,12 +17,12 @@ tests:
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 1m
         exp_samples:
-          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator",verdict="mismatch"}'
+          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator"}'
             value: 1
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 2m
         exp_samples:
-          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator",verdict="hang"}'
+          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator"}'
             value: 1
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 3m
@@ -33,23 +31,43 @@ tests:
   - name: two servers give one alert, which outlasts their restart but not the cell
     interval: 1m
     input_series:
-      - series: 'farm_check_verdict{farm_job="nightly",cell="lenet",target="verilator",instance="a",verdict="mismatch"}'
+      - series: 'farm_check_wrong{farm_job="nightly",cell="lenet",target="verilator",instance="a"}'
         values: 1 stale
-      - series: 'farm_check_verdict{farm_job="nightly",cell="lenet",target="verilator",instance="b",verdict="mismatch"}'
+      - series: 'farm_check_wrong{farm_job="nightly",cell="lenet",target="verilator",instance="b"}'
         values: 1 stale
     promql_expr_test:
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 0m
         exp_samples:
-          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator",verdict="mismatch"}'
+          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator"}'
             value: 1
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 10m
         exp_samples:
-          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator",verdict="mismatch"}'
+          - labels: 'ALERTS{alertname="FarmMismatch",alertstate="firing",severity="critical",farm_job="nightly",cell="lenet",target="verilator"}'
             value: 1
       - expr: ALERTS{alertname="FarmMismatch",alertstate="firing"}
         eval_time: 16m
+        exp_samples: []
+
+  - name: a bisection is news of its own
+    interval: 1m
+    input_series:
+      - series: 'farm_finding_info{farm_job="nightly",cell="lenet",target="verilator",layer="fc"}'
+        values: 1 stale
+      - series: 'farm_finding_info{farm_job="nightly",cell="lenet",target="verilator",layer="fc",bisection="the first bad commit is 1a2b: Hurry"}'
+        values: _ 1 stale
+    promql_expr_test:
+      - expr: ALERTS{alertname="FarmCommitBlamed",alertstate="firing"}
+        eval_time: 0m
+        exp_samples: []
+      - expr: ALERTS{alertname="FarmCommitBlamed",alertstate="firing"}
+        eval_time: 1m
+        exp_samples:
+          - labels: 'ALERTS{alertname="FarmCommitBlamed",alertstate="firing",severity="warning",farm_job="nightly",cell="lenet",target="verilator",layer="fc",bisection="the first bad commit is 1a2b: Hurry"}'
+            value: 1
+      - expr: ALERTS{alertname="FarmCommitBlamed",alertstate="firing"}
+        eval_time: 17m
         exp_samples: []
 
   - name: a slower layer fires until it is accepted

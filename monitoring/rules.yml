@@ -3,15 +3,33 @@ groups:
 - name: calyx-farm
   rules:
   - alert: FarmMismatch
-    expr: max without (instance, job) (last_over_time(farm_check_verdict{verdict=~"mismatch|hang"}[15m]))
-      == 1
+    expr: max without (instance, job) (last_over_time(farm_check_wrong[15m])) == 1
     for: 0s
     labels:
       severity: critical
     annotations:
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} does not compute what
-        TVM computes ({{ .Labels.verdict }})'
-      runbook: Find the run with `farm runs`, then name the pass with `farm blame RUN`.
+        TVM computes'
+      runbook: Open the run's page, or name the pass with `farm blame RUN`.
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
+  - alert: FarmCommitBlamed
+    expr: max without (instance, job) (last_over_time(farm_finding_info{bisection!=""}[15m]))
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }}: {{ .Labels.bisection
+        }}'
+      runbook: Revert or mend that commit. If a range is left, `farm bisect RUN` goes on.
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
   - alert: FarmCycleRegression
     expr: max without (instance, job) (last_over_time(farm_check_slower_layers[15m])) > 0
     for: 0s
@@ -21,6 +39,11 @@ groups:
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} takes more cycles than
         its baseline'
       runbook: '`farm show RUN` names the layers. If the loss is intended, run `farm baseline accept RUN`.'
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
   - alert: FarmPrecisionLoss
     expr: max without (instance, job) (last_over_time(farm_check_verdict{verdict="imprecise"}[15m])) ==
       1
@@ -31,6 +54,11 @@ groups:
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} is exact, but too far
         from the float result'
       runbook: See in `farm show RUN` where the error or the saturations rise, and widen the format.
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
   - alert: FarmCheckBroken
     expr: max without (instance, job) (last_over_time(farm_check_verdict{farm_job!="(submit)",verdict=~"build-error|reference-error|unsupported|vacuous"}[15m]))
       == 1
@@ -41,6 +69,11 @@ groups:
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} proves nothing ({{
         .Labels.verdict }})'
       runbook: Read `farm logs RUN`. For a build error, `farm blame RUN` names the pass.
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
   - alert: FarmJobMissed
     expr: time() - max without (instance, job) (last_over_time(farm_job_due_timestamp_seconds[15m])) >
       3600

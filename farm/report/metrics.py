@@ -1,14 +1,16 @@
 """Prometheus metrics. Each scrape reads the database, so no process holds a count of its own."""
 
+import os
 from typing import get_args
 
 from msgspec import structs
 from prometheus_client import generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily
 
+from farm.errors import InputError
 from farm.hashing import hash_fields
 from farm.report.schedules import Schedules, series_name
-from farm.store import SHARED_QUEUE, Database, QueueStatus, TaskState, board_health, dashboard
+from farm.store import SHARED_QUEUE, Database, QueueStatus, Run, TaskState, board_health, dashboard
 from farm.verdict import EXACT, Verdict
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -27,6 +29,7 @@ _FAMILIES: dict[str, tuple[tuple[str, ...], str]] = {
     "runs": (("verdict",), "Finished runs. A retry withdraws a verdict, so this can fall."),
     "work_seconds": (("stage",), "Time that all finished runs spent in each stage."),
     "check_verdict": ((*_CHECK, "verdict"), "1 for the check's latest conclusive verdict."),
+    "check_wrong": (_CHECK, "1 from a mismatch or a hang until the hardware is exact again."),
     "check_cycles": (_CHECK, "Cycles of all layers, if they were all exact."),
     "check_baseline_cycles": (_CHECK, "The accepted cycles of the same layers."),
     "check_slower_layers": (_CHECK, "Layers that were slower, and have not been accepted."),
@@ -35,6 +38,8 @@ _FAMILIES: dict[str, tuple[tuple[str, ...], str]] = {
     "check_duration_seconds": ((*_CHECK, "stage"), "Time in each stage, less what was reused."),
     "check_area": ((*_CHECK, "resource"), "Resources that the kernels take, where measured."),
     "check_timestamp_seconds": (_CHECK, "When the check's run finished."),
+    "finding_info": ((*_CHECK, "layer", "bisection"), "What is known of a failing check."),
+    "server_info": (("url",), "Where the pages are, for the links in alerts."),
     "checks_omitted": ((), "Checks left out to keep the number of series bounded."),
     "job_cells": ((*_JOB, "verdict"), "Cells of the job's last finished run."),
     "job_unchecked_cells": (_JOB, "Those of them that a fault or a time limit left unchecked."),
@@ -76,21 +81,28 @@ class Samples:
         return list(self._families.values())
 
 
-def export_metrics(database: Database, schedules: Schedules) -> bytes:
-    """Every metric, in Prometheus's text format."""
+def export_metrics(database: Database, schedules: Schedules, url: str = "") -> bytes:
+    """Every metric, in Prometheus's text format. `url` stands in for a FARM_URL that is not set."""
     with database.read() as connection:
         overview = dashboard.load_overview(connection, schedules.scheduled)
         verdicts, seconds = dashboard.total_work(connection)
+        checks = sorted(overview.checks, key=lambda check: (not check.wrong, not check.failing))
+        failed = [check.telling for check in checks[:MOST_CHECKS] if check.failing]
+        findings = [dashboard.load_finding(connection, run) for run in failed]
     samples = Samples()
+    if url := os.environ.get("FARM_URL") or url:
+        samples.add("server_info", 1, url.rstrip("/"))
     samples.add("export_timestamp_seconds", overview.now)
     for verdict in Verdict:
         samples.add("runs", verdicts[verdict], verdict)
     for stage, total in seconds.items():
         samples.add("work_seconds", total, stage)
-    checks = sorted(overview.checks, key=lambda check: not check.failing)
     samples.add("checks_omitted", len(checks[MOST_CHECKS:]))
     for check in checks[:MOST_CHECKS]:
         _add_check(samples, check)
+    for run, finding in zip(failed, findings, strict=True):
+        known = finding.layer, finding.bisection.summary if finding.bisection else ""
+        samples.add("finding_info", 1, *_labels_of(run), *map(_label, known))
     _add_jobs(samples, overview, schedules)
     _add_queue(samples, overview.queue)
     for board in overview.boards:
@@ -98,11 +110,26 @@ def export_metrics(database: Database, schedules: Schedules) -> bytes:
     return generate_latest(samples)
 
 
-def _add_check(samples: Samples, check: dashboard.Check) -> None:
-    run = check.run
+def run_of_check(database: Database, schedules: Schedules, job: str, cell: str) -> Run:
+    """The run that the alerts with these `farm_job` and `cell` labels are about."""
+    with database.read() as connection:
+        checks = dashboard.load_overview(connection, schedules.scheduled).checks
+    for check in checks:
+        if _labels_of(check.telling)[:2] == [job, cell]:
+            return check.telling
+    raise InputError("that check is no longer run; look for it in the list of runs")
+
+
+def _labels_of(run: Run) -> list[str]:
     # Two files of one name are different series, and must not share their labels.
     cell = run.cell or f"{series_name(run)} [{run.series[:8]}]"
-    labels = [_label(text) for text in (run.job or SUBMITTED, cell, run.model, run.target)]
+    return [_label(text) for text in (run.job or SUBMITTED, cell, run.model, run.target)]
+
+
+def _add_check(samples: Samples, check: dashboard.Check) -> None:
+    run, labels = check.run, _labels_of(check.run)
+    # A refused run may name its target otherwise, and new labels would resolve the alert.
+    samples.add("check_wrong", check.wrong is not None, *_labels_of(check.telling))
     for verdict in dashboard.CONCLUSIVE:
         samples.add("check_verdict", run.verdict is verdict, *labels, verdict)
     if run.verdict in EXACT:

@@ -6,17 +6,18 @@ from collections.abc import Collection, Iterable
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.attachments import load_areas
+from farm.store.attachments import attachment, load_areas
 from farm.store.board_health import BoardHealth, select_board_health
 from farm.store.database import Now
 from farm.store.job_runs import JobRun, StepResult, job_times, list_job_runs
 from farm.store.queue import QueueStatus, load_queue
 from farm.store.runs import INCONCLUSIVE, IS_CHECK, IS_CONCLUSIVE, Run, select_runs
 from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs
-from farm.verdict import Area, Verdict
+from farm.verdict import BISECTION, EXACT, Area, Bisection, Verdict
 
 CONCLUSIVE = tuple(verdict for verdict in Verdict if verdict not in INCONCLUSIVE)
 
+_WRONG = (Verdict.MISMATCH, Verdict.HANG)
 _DAY = 86400
 JOB_KEPT_SECONDS = 8 * _DAY
 SUBMIT_KEPT_SECONDS = _DAY
@@ -52,12 +53,26 @@ class Drift(Struct, frozen=True):
     """None unless every layer with cycles has a baseline."""
 
 
+class Finding(Struct, frozen=True):
+    """Where a run failed, and since which commit, as far as is known."""
+
+    layer: str
+    bisection: Bisection | None
+
+
 class Check(Struct, frozen=True, kw_only=True):
     """A job's cell, or a request submitted by hand, with its latest conclusive run."""
 
     run: Run
     drift: Drift
     area: Area | None
+    wrong: Run | None
+    """Its last mismatch or hang, unless its hardware has been exact since."""
+
+    @property
+    def telling(self) -> Run:
+        """The run that its alerts are about."""
+        return self.wrong or self.run
 
     @property
     def failing(self) -> bool:
@@ -100,6 +115,7 @@ def load_overview(connection: sa.Connection, scheduled: Collection[str] = ()) ->
                 run=run,
                 drift=drifts.get(run.id, Drift()),
                 area=areas[run.id].total if run.id in areas else None,
+                wrong=_uncured_fault(connection, run),
             )
             for run in chosen
         ],
@@ -131,6 +147,15 @@ def measure_drift(connection: sa.Connection, run_ids: Collection[str]) -> dict[s
     }
 
 
+def load_finding(connection: sa.Connection, run: Run) -> Finding:
+    """The first layer that has the run's verdict, and the run's bisection."""
+    culprits = sa.select(layers.c.name).where(
+        layers.c.run == run.id, layers.c.verdict == run.verdict
+    )
+    layer = connection.scalar(culprits.order_by(layers.c.position).limit(1))
+    return Finding(layer or "", attachment(connection, run.id, BISECTION, Bisection))
+
+
 def total_work(connection: sa.Connection) -> tuple[Counter[str], dict[str, float]]:
     """Of all checks that have finished: their number by verdict, and seconds by stage."""
     stages = ("reference", "build", "simulation")
@@ -143,6 +168,18 @@ def total_work(connection: sa.Connection) -> tuple[Counter[str], dict[str, float
         Counter({row[0]: row[1] for row in rows}),
         {stage: sum(row[at] for row in rows) for at, stage in enumerate(stages, 2)},
     )
+
+
+def _uncured_fault(connection: sa.Connection, latest: Run) -> Run | None:
+    """A run that was refused, or did not build, says nothing of whether a fault is still there."""
+    decisive = (*_WRONG, *EXACT)
+    found = [latest]
+    if latest.verdict not in decisive:
+        of_cell = (runs.c.job == latest.job) & (runs.c.cell == latest.cell)
+        of_series = runs.c.job.is_(None) & (runs.c.series == latest.series)
+        same = of_cell if latest.job else of_series
+        found = select_runs(connection, IS_CHECK, same, runs.c.verdict.in_(decisive), limit=1)
+    return next((run for run in found if run.verdict in _WRONG), None)
 
 
 def _latest_of_cells(connection: sa.Connection, jobs: Iterable[JobStatus]) -> list[int]:

@@ -11,8 +11,9 @@ import yaml
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph
 from farm.scheduler import JobCell
-from farm.store import open_database
+from farm.store import attach, open_database
 from farm.store.job_runs import add_job_run, finish_job_run
+from farm.verdict import BISECTION, Bisection
 from tests.monitoring import servers
 from tests.monitoring.stored import quarantine, store_area, store_job, store_run
 from tests.store.records import layer
@@ -89,6 +90,35 @@ def test_a_slower_compiler_setting_alerts_until_its_cycles_are_accepted(stack, t
     assert "-d static-promotion" in page
 
 
+def test_a_mismatch_leads_to_its_run_and_its_commit_and_lasts_until_it_is_cured(stack):
+    cell, summary = 'mlp "a&b" \\ {{é}}', "the first bad commit is 1a2b: Hurry"
+
+    def heard(name, status="firing"):
+        named = (alert for alert in stack.delivered if alert["labels"]["alertname"] == name)
+        return [alert["annotations"] for alert in named if alert["status"] == status]
+
+    with closing(open_database(stack.home)) as database:
+        (wrong,) = store_job(database, {cell: "mismatch"}, "boards")
+        wait_until(lambda: heard("FarmMismatch"))
+        assert heard("FarmMismatch")[0]["description"] == "layer fc"
+
+        found = {"summary": summary, "commit": "1a2b", "candidates": (), "revisions": ()}
+        with database.write() as connection:
+            record = Bisection(layer="fc", verdict=wrong.verdict, **found)
+            attach(connection, wrong.run, BISECTION, record)
+        store_job(database, {cell: "unsupported"}, "boards")
+        wait_until(lambda: heard("FarmCheckBroken") and heard("FarmCommitBlamed"))
+        assert heard("FarmCommitBlamed")[0]["description"] == f"layer fc; {summary}"
+        link = heard("FarmMismatch")[0]["page"]
+        status, page = servers.fetch(link, Authorization=f"Bearer {TOKEN}")
+        assert (status, wrong.run in page, summary in page) == (200, True, True)
+        assert query(stack, 'ALERTS{alertname="FarmMismatch"}')
+        assert not heard("FarmMismatch", "resolved")
+
+        store_job(database, {cell: "pass"}, "boards")
+        wait_until(lambda: heard("FarmMismatch", "resolved"))
+
+
 def test_every_query_of_grafana_finds_data_in_prometheus(stack):
     with closing(open_database(stack.home)) as database:
         (passed,) = store_job(database, {"mlp": "pass"})
@@ -128,7 +158,7 @@ def test_every_query_of_grafana_finds_data_in_prometheus(stack):
         for rule in rules["groups"][0]["rules"]
         if query(stack, rule["data"][0]["model"]["expr"])
     }
-    assert firing == {"FarmCycleRegression", "FarmBoardQuarantined"}
+    assert firing - {"FarmCommitBlamed"} == {"FarmCycleRegression", "FarmBoardQuarantined"}
     loaded = servers.ask(stack.prometheus, "rules")["groups"][0]["rules"]
     assert {rule["health"] for rule in loaded} == {"ok"}
 

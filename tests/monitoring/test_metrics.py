@@ -87,6 +87,31 @@ def test_a_fault_or_a_cancellation_does_not_clear_a_mismatch(database):
     assert scrape.values("runs", verdict="pass") == [2]
 
 
+@on_both_databases
+def test_hardware_is_wrong_until_it_is_exact_again(database):
+    nights = "unsupported mismatch unsupported build-error slower reference-error hang pass"
+    seen = []
+    for verdict in nights.split():
+        store_job(database, {"mlp": verdict, "lenet": "pass"})
+        store_run(database, layer("a", 1, Verdict(verdict)))
+        scrape = Scrape(database)
+        assert scrape.values("check_wrong", cell="lenet") == [0]
+        by_hand = scrape.values("check_wrong", farm_job="(submit)")
+        assert scrape.values("check_wrong", cell="mlp") == by_hand
+        seen += by_hand
+    assert seen == [0, 1, 1, 1, 0, 0, 1, 0]
+
+
+def test_a_refused_run_does_not_change_the_labels_of_wrong_hardware(database):
+    request = Request(model="mlp", target="board:bench")
+    wrong = layer("a", 1), layer("b", 1, Verdict.MISMATCH)
+    store_run(database, *wrong, request=request, target="board:emulated")
+    store_run(database, layer("a", 0, Verdict.UNSUPPORTED), request=request)
+    scrape = Scrape(database)
+    assert scrape.values("check_wrong", target="board:emulated") == [1]
+    assert scrape.values("finding_info", target="board:emulated", layer="b") == [1]
+
+
 def test_a_cell_stays_until_a_whole_job_run_is_made_without_it(database):
     now = time.time()
     store_job(database, {"mlp": "pass", "lenet": "mismatch"}, created=now - 30)

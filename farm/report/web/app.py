@@ -6,11 +6,12 @@ from collections.abc import Callable
 import flask
 import msgspec
 from flask import Response, request
+from werkzeug import wrappers
 from werkzeug.exceptions import BadRequest, HTTPException
 
 from farm.artifacts import LostArtifactError, Workspace
 from farm.errors import FarmError, InputError
-from farm.report.metrics import CONTENT_TYPE, export_metrics
+from farm.report.metrics import CONTENT_TYPE, export_metrics, run_of_check
 from farm.report.schedules import Schedules
 from farm.report.web.history_pages import history_page, runs_page, series_index
 from farm.report.web.job_pages import front_page, job_page
@@ -84,6 +85,11 @@ def create_app(
         kind = "application/octet-stream" if waves else "text/plain"
         return flask.send_file(path, kind, as_attachment=waves, download_name=file_name)
 
+    @app.get("/check")
+    def check() -> wrappers.Response:
+        found = run_of_check(database, schedules(), given("farm_job"), given("cell"))
+        return flask.redirect(flask.url_for("run", name=found.id))
+
     @app.get("/history")
     def all_series() -> str:
         return series_index(database, given("model"))
@@ -94,7 +100,8 @@ def create_app(
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(export_metrics(database, schedules()), content_type=CONTENT_TYPE)
+        text = export_metrics(database, schedules(), request.url_root)
+        return Response(text, content_type=CONTENT_TYPE)
 
     @app.get("/healthz")
     def health() -> Response:

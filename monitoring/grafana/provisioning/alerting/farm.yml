@@ -7,15 +7,15 @@ groups:
   interval: 1m
   rules:
   - annotations:
-      runbook: Find the run with `farm runs`, then name the pass with `farm blame RUN`.
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
+      runbook: Open the run's page, or name the pass with `farm blame RUN`.
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} does not compute what
-        TVM computes ({{ .Labels.verdict }})'
+        TVM computes'
     condition: B
     data:
     - datasourceUid: farm-prometheus
       model:
-        expr: max without (instance, job) (last_over_time(farm_check_verdict{verdict=~"mismatch|hang"}[15m]))
-          == 1
+        expr: max without (instance, job) (last_over_time(farm_check_wrong[15m])) == 1
         instant: true
         range: false
         refId: A
@@ -40,6 +40,40 @@ groups:
     title: FarmMismatch
     uid: FarmMismatch
   - annotations:
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
+      runbook: Revert or mend that commit. If a range is left, `farm bisect RUN` goes on.
+      summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }}: {{ .Labels.bisection
+        }}'
+    condition: B
+    data:
+    - datasourceUid: farm-prometheus
+      model:
+        expr: max without (instance, job) (last_over_time(farm_finding_info{bisection!=""}[15m]))
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        datasource:
+          type: __expr__
+          uid: __expr__
+        expression: is_number($A)
+        refId: B
+        type: math
+      refId: B
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    noDataState: OK
+    title: FarmCommitBlamed
+    uid: FarmCommitBlamed
+  - annotations:
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
       runbook: '`farm show RUN` names the layers. If the loss is intended, run `farm baseline accept RUN`.'
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} takes more cycles than
         its baseline'
@@ -72,6 +106,7 @@ groups:
     title: FarmCycleRegression
     uid: FarmCycleRegression
   - annotations:
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
       runbook: See in `farm show RUN` where the error or the saturations rise, and widen the format.
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} is exact, but too far
         from the float result'
@@ -105,6 +140,7 @@ groups:
     title: FarmPrecisionLoss
     uid: FarmPrecisionLoss
   - annotations:
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
       runbook: Read `farm logs RUN`. For a build error, `farm blame RUN` names the pass.
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} proves nothing ({{
         .Labels.verdict }})'
