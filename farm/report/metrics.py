@@ -88,7 +88,7 @@ def export_metrics(database: Database, schedules: Schedules, url: str = "") -> b
         verdicts, seconds = dashboard.total_work(connection)
         checks = sorted(overview.checks, key=lambda check: (not check.wrong, not check.failing))
         failed = [check.telling for check in checks[:MOST_CHECKS] if check.failing]
-        findings = [dashboard.load_finding(connection, run) for run in failed]
+        findings = [dashboard.locate_failure(connection, run) for run in failed]
     samples = Samples()
     if url := os.environ.get("FARM_URL") or url:
         samples.add("server_info", 1, url.rstrip("/"))

@@ -53,7 +53,7 @@ class Drift(Struct, frozen=True):
     """None unless every layer with cycles has a baseline."""
 
 
-class Finding(Struct, frozen=True):
+class FailureSite(Struct, frozen=True):
     """Where a run failed, and since which commit, as far as is known."""
 
     layer: str
@@ -147,13 +147,13 @@ def measure_drift(connection: sa.Connection, run_ids: Collection[str]) -> dict[s
     }
 
 
-def load_finding(connection: sa.Connection, run: Run) -> Finding:
+def locate_failure(connection: sa.Connection, run: Run) -> FailureSite:
     """The first layer that has the run's verdict, and the run's bisection."""
     culprits = sa.select(layers.c.name).where(
         layers.c.run == run.id, layers.c.verdict == run.verdict
     )
     layer = connection.scalar(culprits.order_by(layers.c.position).limit(1))
-    return Finding(layer or "", attachment(connection, run.id, BISECTION, Bisection))
+    return FailureSite(layer or "", attachment(connection, run.id, BISECTION, Bisection))
 
 
 def total_work(connection: sa.Connection) -> tuple[Counter[str], dict[str, float]]:
