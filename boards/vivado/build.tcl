@@ -1,6 +1,9 @@
-# Builds the shell into a Zynq system:  vivado -mode batch -source build.tcl
+# Builds the shell into a Zynq system:  vivado -mode batch -source build.tcl [-tclargs FOLDER]
+# FOLDER holds board files that Vivado lacks.
 # Leaves shell.bit, shell.hwh, two reports and, last of all, result.txt.
 
+set board_folders {}
+foreach folder $argv { lappend board_folders [file normalize $folder] }
 cd [file dirname [file normalize [info script]]]
 file delete shell.bit shell.hwh result.txt
 source settings.tcl
@@ -73,14 +76,20 @@ proc worst_slack {check} {
     return [get_property SLACK [get_timing_paths -max_paths 1 -nworst 1 $check]]
 }
 
+# In batch mode, Vivado does not look among the boards that were installed from its store.
+catch { lappend board_folders [get_property LOCAL_ROOT_DIR [xhub::get_xstores xilinx_board_store]] }
+set_param board.repoPaths [concat $board_folders [get_param board.repoPaths]]
 set board [newest [get_board_parts -quiet $board_part]]
 if {$board eq ""} {
-    puts "FARM SETUP: Vivado has no board files for $board_part"
+    puts "FARM SETUP: Vivado has no board files for $board_part, and --board-files names none"
     exit 1
 }
 create_project shell project -part $part -force
 set_property board_part $board [current_project]
 add_files -norecurse $sources
+add_files -fileset constrs_1 -norecurse timing.xdc
+# The processor's own constraints, which create the clock, must be read first.
+set_property -dict {PROCESSING_ORDER LATE USED_IN_SYNTHESIS false} [get_files timing.xdc]
 update_compile_order -fileset sources_1
 
 create_bd_design system

@@ -24,6 +24,7 @@ from farm.targets import (
     Board,
     BoardTarget,
     boards_file,
+    console_logs,
     load_boards,
     pause,
     select_boards,
@@ -53,6 +54,7 @@ def list_boards(offline: bool, as_json: bool) -> None:
             recorded.get(each.name) or board_health.BoardHealth(name=each.name, kind="")
         )
         | {"kind": each.kind, "host": each.host, "tags": each.tags, "use": use}
+        | {"console": next(map(str, reversed(console_logs(each, home))), None)}
         for each, use in zip(boards, uses, strict=True)
     ]
     if as_json:
@@ -198,6 +200,8 @@ def _print_table(entries: Sequence[dict[str, Any]]) -> None:
         rows[-1] += [str(entry["jobs"]), str(entry["faults"]), _use_in_words(entry["use"])]
         texts = (entry["reason"], entry["drain_reason"], entry["use"] and entry["use"]["error"])
         notes += [f"{entry['name']}: {text}" for text in dict.fromkeys(texts) if text]
+        if entry["console"] and entry["state"] == "quarantined":
+            notes.append(f"{entry['name']}: its console is in {entry['console']}")
     print_columns(rows, right=set())
     for line in ["", *notes] if notes else []:
         say(line)

@@ -216,6 +216,9 @@ class _BundleEntry(Struct, frozen=True):
     help="For --host, as `ssh -F`.",
 )
 @click.option(
+    "--board-files", metavar="FOLDER", help="Board files that Vivado lacks, on its own machine."
+)
+@click.option(
     "--projects",
     type=_FOLDER,
     help="Write the projects here and run no Vivado. Once they are built, this collects them.",
@@ -229,6 +232,7 @@ def bitstream(
     vivado: str,
     host: str | None,
     ssh_config: Path | None,
+    board_files: str | None,
     projects: Path | None,
     output: Path | None,
     as_json: bool,
@@ -246,11 +250,17 @@ def bitstream(
         with interruptible():
             kernels = _kernels(request, board, workspace)
             machine = SshHost(Host(host, ssh_config=ssh_config)) if host else ThisMachine()
+            if board_files and not host:
+                board_files = str(Path(board_files).absolute())
             builder = (
                 HandBuilt(projects, library)
                 if projects
                 else Vivado(
-                    vivado if host else expand_home(vivado), machine, library, reuse=request.cache
+                    vivado if host else expand_home(vivado),
+                    machine,
+                    library,
+                    request.cache,
+                    board_files,
                 )
             )
             entries = []

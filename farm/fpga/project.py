@@ -1,6 +1,7 @@
 """A Vivado project is a folder of plain files, which any machine with Vivado can build."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from farm.text import decode
 SCRIPT = "build.tcl"
 RESULT = "result.txt"
 PRODUCTS = (BITSTREAM, DESCRIPTION, "timing.rpt", "utilization.rpt", RESULT)
+_XDC = "timing.xdc"
 _PLAN = "project.json"
 _LARGEST_NOTE = 1 << 16
 
@@ -42,7 +44,7 @@ def project_files(design: Design, kind: BoardKind, clock_mhz: int) -> dict[str, 
     plan = Manifest(kind=kind.name, identity=identity, emulated=False, clock_mhz=clock_mhz, tool="")
     return sources | {
         "settings.tcl": "".join(f"set {name} {{{value}}}\n" for name, value in settings.items()),
-        SCRIPT: (resource_folder("boards") / "vivado" / SCRIPT).read_text(),
+        **{n: (resource_folder("boards") / "vivado" / n).read_text() for n in (SCRIPT, _XDC)},
         _PLAN: msgspec.json.encode(plan).decode(),
     }
 
@@ -54,6 +56,13 @@ def write_project(files: dict[str, str], folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text)
+
+
+def is_built_from(folder: Path, files: dict[str, str]) -> bool:
+    """Whether a folder is a built project of the same hardware and clock, by any script."""
+    with suppress(OSError):
+        return (folder / RESULT).exists() and _read_note(folder / _PLAN) == files[_PLAN]
+    return False
 
 
 def judge_project(folder: Path) -> Manifest:

@@ -17,10 +17,12 @@ from farm.design import Design
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.fpga.bundles import Manifest, Timing, read_manifest
 from farm.fpga.kinds import BoardKind
+from farm.fpga.library import find_bundles
 from farm.fpga.project import (
     PRODUCTS,
     RESULT,
     SCRIPT,
+    is_built_from,
     judge_project,
     pack_project,
     project_files,
@@ -110,7 +112,15 @@ class Bitstream:
 class Vivado:
     """Builds bundles on a `BuildHost`, and reuses those that `library` already has."""
 
-    def __init__(self, program: str, host: BuildHost, library: Path, reuse: bool = True) -> None:
+    def __init__(
+        self,
+        program: str,
+        host: BuildHost,
+        library: Path,
+        reuse: bool = True,
+        board_files: str | None = None,
+    ) -> None:
+        self._arguments = ["-tclargs", board_files] if board_files else []
         self._program, self._host, self._library, self._reuse = program, host, library, reuse
         with tempfile.TemporaryDirectory() as folder:
             outcome = host.run([program, "-version"], Path(folder), 300)
@@ -128,12 +138,14 @@ class Vivado:
         bundle, folder = self._library / f"{name}.zip", self._library / "projects" / name
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if self._reuse:
+            identity, tool = design_identity(design, kind), f"Vivado {self.version}"
+            for found in find_bundles(identity, [self._library] if self._reuse else []):
                 with suppress(InputError):
-                    timing = read_manifest(bundle).timing
-                    # Of a design's bundles, runs take the one that was asked for last.
-                    bundle.touch()
-                    return Bitstream(folder, bundle, timing, reused=True)
+                    manifest = read_manifest(found)
+                    if (manifest.clock_mhz, manifest.tool) == (clock_mhz, tool):
+                        # Of a design's bundles, runs take the one that was asked for last.
+                        found.touch()
+                        return Bitstream(folder, found, manifest.timing, reused=True)
             logger.info("running Vivado on %s, for %s", self._host.name, folder)
             write_project(files, folder)
             manifest = self._run(folder)
@@ -143,7 +155,8 @@ class Vivado:
 
     def _run(self, folder: Path) -> Manifest:
         argv = [self._program, "-mode", "batch", "-notrace", "-nojournal", "-nolog"]
-        outcome = self._host.run([*argv, "-source", SCRIPT], folder, _BUILD_SECONDS)
+        argv += ["-source", SCRIPT, *self._arguments]
+        outcome = self._host.run(argv, folder, _BUILD_SECONDS)
         log = folder / "vivado.log"
         log.write_text(outcome.log)
         if outcome.exit_code == 0 and (folder / RESULT).exists():
@@ -166,7 +179,9 @@ class HandBuilt:
     def build(self, design: Design, kind: BoardKind, clock_mhz: int) -> Bitstream:
         files = project_files(design, kind, clock_mhz)
         name = _stem(design, kind, hash_fields(files))
-        folder = self._projects / name
+        # A project that an earlier release wrote has another name, and took hours all the same.
+        alike = sorted(self._projects.glob(_stem(design, kind, "*")))
+        folder = next((f for f in alike if is_built_from(f, files)), self._projects / name)
         if not (folder / RESULT).exists():
             write_project(files, folder)
             return Bitstream(folder)

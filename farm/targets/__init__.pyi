@@ -8,6 +8,7 @@ from .board.config import Board as Board
 from .board.config import boards_file as boards_file
 from .board.config import load_boards as load_boards
 from .board.config import select_boards as select_boards
+from .board.examination import console_logs as console_logs
 from .board.examination import known_answer_design as known_answer_design
 from .board.selection import board_capacity as board_capacity
 from .board.target import BoardTarget as BoardTarget

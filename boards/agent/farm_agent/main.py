@@ -8,7 +8,7 @@ from farm_agent.site import Site
 
 def main() -> None:
     role, lock_folder, *rest = sys.argv[1:]
-    site = Site(Path(sys.argv[0]).absolute(), Path(lock_folder))
+    site = Site(Path(sys.argv[0]).absolute(), Path(lock_folder).absolute())
     if role == "session":
         from farm_agent.session import converse
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import shutil
+import subprocess
 import time
 from typing import Any
 
 import numpy as np
 import pynq
 import pynq.lib  # `Overlay` imports it, and here it is paid for once.
+from pynq.pl_server import global_state
 
 from farm_agent.job import Job
 from farm_agent.site import JobError, write_json
@@ -19,12 +22,16 @@ WINDOW_BYTES = 0x1000
 PAGE_BYTES = 0x1000
 
 _POLL_SECONDS = 0.01
+_BOOT_UNITS = ("bootpy.service", "clear_pl_statefile.service")
+_CLOCK_ROUNDING = 1.001
 
 
 def run(job: Job) -> dict[str, Any]:
     job.fetch(os.symlink)
+    _await_boot(job)
     _settle_earlier_job(job)
-    overlay = pynq.Overlay(str(job.work / "shell.bit"))
+    overlay = _load(job)
+    _limit_clock(job.spec["clock_mhz"])
     cells = [cell for name, cell in overlay.ip_dict.items() if name.startswith("farm_shell")]
     if len(cells) != 1:
         raise JobError("the bitstream's .hwh file does not describe the farm's shell")
@@ -44,6 +51,54 @@ def run(job: Job) -> dict[str, Any]:
     finally:
         if job.pinned is None:
             arena.freebuffer()
+
+
+def _await_boot(job: Job) -> None:
+    """Waits for the image's boot scripts, which still use the FPGA once SSH answers."""
+    end = time.monotonic() + job.spec["boot_seconds"]
+    # Unlike a unit's state, the list of jobs also shows one that has yet to start.
+    command = ["systemctl", "list-jobs", "--no-legend", "--full", *_BOOT_UNITS]
+    while shutil.which(command[0]):
+        jobs = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        pending = [unit for unit in _BOOT_UNITS if unit in jobs]
+        if not pending:
+            return
+        if time.monotonic() > end:
+            raise JobError(f"{pending[0]} has not ended in {job.spec['boot_seconds']:g} s")
+        job.check()
+        time.sleep(0.5)
+
+
+def _load(job: Job) -> Any:
+    """Loads the overlay, and leaves no record of it: PYNQ would fail once its file is gone."""
+    try:
+        # A sound record stays, since it says how to shut down someone else's overlay.
+        global_state.load_global_state()
+    except (OSError, ValueError):
+        global_state.clear_global_state()
+    # PYNQ 3.1 leaves a file in the working directory.
+    os.chdir(job.work)
+    try:
+        return pynq.Overlay(str(job.work / "shell.bit"))
+    finally:
+        global_state.clear_global_state()
+
+
+def _limit_clock(built_for: float) -> None:
+    """PYNQ sets the bitstream's divisors, but the PLL before them is as the image booted it."""
+    found = pynq.Clocks.fclk0_mhz
+    if found <= built_for * _CLOCK_ROUNDING:
+        return
+    # The nearest frequency that the divisors give may be above the one that is asked for.
+    for percent in range(100, 50, -5):
+        pynq.Clocks.fclk0_mhz = built_for * percent / 100
+        if pynq.Clocks.fclk0_mhz <= built_for * _CLOCK_ROUNDING:
+            print(f"slowed the fabric from {found:.1f} to {pynq.Clocks.fclk0_mhz:.1f} MHz")
+            return
+    raise JobError(
+        f"the fabric's clock stays at {pynq.Clocks.fclk0_mhz:g} MHz, "
+        f"and the bitstream was built for {built_for:g}"
+    )
 
 
 def _allocate(size: int) -> Any:

@@ -57,6 +57,7 @@ class BoardDeclaration(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     tags: tuple[str, ...] = ()
     capacity: DeclaredCapacity = DeclaredCapacity()
     power: Words = ()
+    console: Words = ()
     bitstreams: tuple[_Text, ...] = ()
     command: Words = ()
     launcher: Words = ()
@@ -137,7 +138,7 @@ def _problem(board: Board, names: list[str]) -> tuple[str, str] | None:
     for key, value in structs.asdict(board).items():
         if isinstance(value, str | tuple) and "\0" in "".join(value):
             return key, f"{key} holds a NUL character; remove it"
-    for key in ("power", "command", "launcher"):
+    for key in ("power", "console", "command", "launcher"):
         try:
             words = split(getattr(board, key))
         except ValueError:

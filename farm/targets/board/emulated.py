@@ -16,6 +16,7 @@ from farm.errors import InfrastructureError
 from farm.targets.board.config import EMULATED, Board, Timeouts
 from farm.targets.board.emulated_tools import (
     ACCOUNT_LIBRARY,
+    PYNQ_RELEASES,
     emulator_folder,
     ensure_emulated_tools,
 )
@@ -33,7 +34,7 @@ _SSHD_OPTIONS = (
 class EmulatedBoard:
     """A running emulated board. After `stop` or this process's death, nothing of it is left."""
 
-    def __init__(self, parent: Path) -> None:
+    def __init__(self, parent: Path, pynq: str = PYNQ_RELEASES[0]) -> None:
         self._tools = ensure_emulated_tools()
         try:
             parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +42,8 @@ class EmulatedBoard:
             try:
                 with socket.create_server(("127.0.0.1", 0), backlog=128) as listener:
                     self.port: int = listener.getsockname()[1]
-                    self._write_files()
+                    self._write_keys()
+                    self._write_image(pynq)
                     self._process = self._start(listener)
             except BaseException:
                 shutil.rmtree(self.folder, ignore_errors=True)
@@ -53,7 +55,15 @@ class EmulatedBoard:
 
     @property
     def board(self) -> Board:
-        launcher = str(emulator_folder().parent / "farm-launcher")
+        environment = {
+            "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin",
+            "PYTHONPATH": emulator_folder() / "site",
+            "PYTHONDONTWRITEBYTECODE": 1,
+            "OPENBLAS_NUM_THREADS": 1,
+            "FARM_BOARD_FOLDER": self.folder,
+            "FARM_PROFILES": self.folder,
+        }
+        settings = (f"{name}={value}" for name, value in environment.items())
         return Board(
             name=EMULATED,
             origin=self.folder,
@@ -63,7 +73,7 @@ class EmulatedBoard:
             kind="emulated",
             ssh_config=str(self.folder / "ssh_config"),
             power=("sh", "-c", f"kill -s USR1 {self._process.pid}"),
-            launcher=("env", f"FARM_PROFILES={self.folder}", "sh", launcher),
+            launcher=("env", *settings, "farm-launcher"),
             lock_folder=str(self.folder / "run"),
             timeouts=Timeouts(boot=10),
         )
@@ -79,32 +89,43 @@ class EmulatedBoard:
     def make_key(self, name: str) -> str:
         """Make an SSH key pair, and return its public half."""
         (self.folder / name).unlink(missing_ok=True)
-        keygen = [str(self._tools / "bin/ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", name]
-        outcome = run_process(Command(keygen, self.folder, seconds=60))
-        if outcome.exit_code != 0:
-            raise InfrastructureError(
-                f"ssh-keygen failed: {last_line(outcome.log)}; run `farm doctor`"
-            )
+        self._run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", name)
         return (self.folder / f"{name}.pub").read_text()
 
-    def _write_files(self) -> None:
+    def _run(self, program: str, *arguments: str) -> None:
+        argv = [str(self._tools / "bin" / program), *arguments]
+        outcome = run_process(Command(argv, self.folder, seconds=60))
+        if outcome.exit_code != 0:
+            raise InfrastructureError(
+                f"{program} failed: {last_line(outcome.log)}; run `farm doctor`"
+            )
+
+    def _write_image(self, release: str) -> None:
+        """Lay out what a PYNQ image has: a virtual environment with PYNQ, and two profiles."""
+        self._run("python", "-Im", "venv", "--system-site-packages", "--without-pip", "pynq-venv")
+        (packages,) = self.folder.glob("pynq-venv/lib/*/site-packages")
+        installed, pynq = self._tools / f"pynq-{release}/pynq", packages / "pynq"
+        # PYNQ keeps its global state in this package's folder, so each board needs its own.
+        shutil.copytree(installed / "pl_server", pynq / "pl_server", copy_function=os.symlink)
+        for part in installed.iterdir():
+            if part.name != "pl_server":
+                (pynq / part.name).symlink_to(part)
+        activate = shlex.quote(str(self.folder / "pynq-venv/bin/activate"))
+        (self.folder / "pynq_venv.sh").write_text(f"source {activate}\n")
+        (self.folder / "xrt_setup.sh").write_text("export XILINX_XRT=/usr\n")
+        (self.folder / "bin").mkdir()
+        sources = emulator_folder()
+        for program in (sources.parent / "farm-launcher", *sources.glob("bin/*")):
+            Path(shutil.copy(program, self.folder / "bin")).chmod(0o755)
+
+    def _write_keys(self) -> None:
         (self.folder / "home/.ssh").mkdir(parents=True)
-        environment = {
-            "PATH": f"{self._tools / 'bin'}:/usr/bin:/bin",
-            "PYTHONPATH": str(emulator_folder() / "site"),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-            "FARM_BOARD_FOLDER": str(self.folder),
-        }
         files = {
             "home/.ssh/authorized_keys": self.make_key("user_key"),
             "known_hosts": f"emulated {self.make_key('host_key')}",
             "ssh_config": "HostKeyAlias emulated\n"
             f"IdentityFile {_ssh_quoted(self.folder / 'user_key')}\n"
             f"UserKnownHostsFile {_ssh_quoted(self.folder / 'known_hosts')}\n",
-            "pynq_venv.sh": "".join(
-                f"export {name}={shlex.quote(value)}\n" for name, value in environment.items()
-            ),
         }
         for name, text in files.items():
             (self.folder / name).write_text(text)

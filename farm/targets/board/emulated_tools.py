@@ -23,8 +23,10 @@ from farm.toolchain import (
 logger = logging.getLogger(__name__)
 
 ACCOUNT_LIBRARY = "lib/farm-account.so"
+PYNQ_RELEASES = ("3.0.1", "3.1.1")
+"""Those of the boards' images. The first is the default."""
 
-_SPECS = (OPENSSH, "python=3.10", "pip")
+_SPECS = (OPENSSH, "python=3.10", "pip", "wheel")
 """The Python of the PYNQ 3 images."""
 
 
@@ -33,7 +35,8 @@ def emulator_folder() -> Path:
 
 
 def emulated_tools_folder() -> Path:
-    sources = [hash_file(emulator_folder() / name) for name in ("requirements.lock", "account.c")]
+    names = ("requirements.lock", "account.c", *(f"pynq-{each}.lock" for each in PYNQ_RELEASES))
+    sources = [hash_file(emulator_folder() / name) for name in names]
     return tools_folder() / f"emulated-board-{hash_fields(_SPECS, sources)[:12]}"
 
 
@@ -46,8 +49,11 @@ def ensure_emulated_tools() -> Path:
         prefix = plain_path(folder)
         receipt = install_packages(_SPECS, (), folder, prefix)
         pip = [str(prefix / "bin/python"), "-I", "-m", "pip", "install", "--quiet", "--no-deps"]
-        pip += ["--require-hashes", "--requirement", str(sources / "requirements.lock")]
-        _require(run_process(Command(pip, prefix)), "pip cannot install PYNQ")
+        pip += ["--require-hashes", "--no-build-isolation", "--requirement"]
+        installs = [[str(sources / "requirements.lock")]]
+        installs += ([str(sources / f"pynq-{r}.lock"), f"--target=pynq-{r}"] for r in PYNQ_RELEASES)
+        for arguments in installs:
+            _require(run_process(Command([*pip, *arguments], prefix)), "pip cannot install PYNQ")
         compile_ = ["c++", "-x", "c", "-shared", "-fPIC", "-Wl,--as-needed"]
         compile_ += [str(sources / "account.c"), "-o", ACCOUNT_LIBRARY]
         _require(NativeRuntime().run(Command(compile_, prefix)), "cannot compile account.c")

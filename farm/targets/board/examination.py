@@ -5,6 +5,7 @@ import hashlib
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import accumulate
@@ -13,17 +14,18 @@ from pathlib import Path
 import numpy as np
 
 from farm.design import Design, Execution, Image, Memory, Stimulus, poison
-from farm.errors import FarmError, InfrastructureError
+from farm.errors import CancelledError, FarmError, InfrastructureError
 from farm.targets.board.agent import BoardError, blaming, pause
 from farm.targets.board.config import Board, split
 from farm.targets.board.health import HealthRecord, State
 from farm.targets.board.jobs import Work
 from farm.targets.board.leases import QUEUE_POLL_SECONDS, Lease, job_for
-from farm.toolchain import AccessError, Command, last_line, run_process
+from farm.toolchain import AccessError, Command, cancel_scope, current_owner, last_line, run_process
 
 logger = logging.getLogger(__name__)
 
 _CLAIM_SECONDS = 60
+_CONSOLE_LOGS_KEPT = 100
 _WORDS = 4096
 _STRIDE = 1237
 _MULTIPLIER = 16777619
@@ -33,7 +35,7 @@ _ANSWER = Memory("answer", 32, "output", (_WORDS,))
 
 
 def examine(
-    board: Board, health: HealthRecord, question: Work, patience: float, *, lift: bool
+    board: Board, health: HealthRecord, question: Work, patience: float, home: Path, *, lift: bool
 ) -> bool:
     """Check a board, with one power cycle if need be. False if the check cannot be claimed."""
     if health.get(board.name).drained and not lift:
@@ -43,7 +45,7 @@ def examine(
         return False
     verdict: tuple[State, str] | None = None
     try:
-        with _prolonging(board, health, token):
+        with _prolonging(board, health, token), _recording_console(board, home):
             failure = _ask(board, question, patience)
             if failure and split(board.power) and _power_may_cure(failure):
                 health.count(board.name, "power_cycles")
@@ -106,6 +108,45 @@ def _prolonging(board: Board, health: HealthRecord, token: str) -> Iterator[None
     finally:
         over.set()
         thread.join()
+
+
+def console_logs(board: Board, home: Path) -> list[Path]:
+    """What the board's console said during each check from this host, oldest first."""
+    return sorted((home / "boards/consoles" / board.name).glob("*.log"))
+
+
+@contextmanager
+def _recording_console(board: Board, home: Path) -> Iterator[None]:
+    """Run the board's `console` command beside the block. Its failure does not fail a check."""
+    if not split(board.console):
+        yield
+        return
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    log, over = home / "boards/consoles" / board.name / f"{stamp}.log", threading.Event()
+
+    def record() -> None:
+        try:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            for old in console_logs(board, home)[: 1 - _CONSOLE_LOGS_KEPT]:
+                old.unlink(missing_ok=True)
+            command = Command(split(board.console), board.origin, stdout=str(log), seconds=86400)
+            with cancel_scope(over, current_owner()):
+                outcome = run_process(command)
+            if outcome.exit_code != 0:
+                raise InfrastructureError(last_line(outcome.log) or f"status {outcome.exit_code}")
+        except CancelledError:
+            pass
+        except (FarmError, OSError) as error:
+            logger.warning("the console command of board %s failed: %s", board.name, error)
+
+    thread = threading.Thread(target=record, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+        logger.info("the console of board %s is in %s", board.name, log)
 
 
 def _power_may_cure(failure: BoardError) -> bool:

@@ -89,6 +89,8 @@ def shell_job(board: Board, work: Work) -> BoardJob:
     settings = {
         "driver": "pynq",
         "identity": list(expected.items()),
+        "clock_mhz": manifest.clock_mhz,
+        "boot_seconds": board.timeouts.boot,
         "arena_bytes": arena.size,
         "segments": [
             (f"{segment.name}.in", segment.offset, len(segment.data), outputs.get(segment.name))

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Lab:
     boards: Sequence[Board]
     health: HealthRecord
     known_answer: Callable[[Board], Work]
+    home: Path
 
     def __post_init__(self) -> None:
         for board in self.boards:
@@ -60,7 +62,7 @@ class Lab:
     def check(self, board: Board) -> Health:
         """Judge a board on request, which is the only way out of quarantine."""
         question = self.known_answer(board)
-        while not examine(board, self.health, question, patience=0, lift=True):
+        while not examine(board, self.health, question, 0, self.home, lift=True):
             pause(QUEUE_POLL_SECONDS)
         return self.health.get(board.name)
 
@@ -144,7 +146,7 @@ class Lab:
         # One that has worked before may be rebooting.
         before = self.health.get(board.name)
         patience = board.timeouts.boot if before.jobs or before.state == "healthy" else 0
-        examine(board, self.health, question, patience, lift=False)
+        examine(board, self.health, question, patience, self.home, lift=False)
         return True
 
 

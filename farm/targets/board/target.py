@@ -107,11 +107,11 @@ class BoardTarget(Target):
     @contextmanager
     def _lab(self) -> Iterator[Lab]:
         if self._boards:
-            yield Lab(self._boards, self._health, self._known_answer)
+            yield Lab(self._boards, self._health, self._known_answer, self._home)
             return
         # Nobody else can reach this board, so its health is not shared.
         with shared_machine.use(self._home / "boards") as (board, health):
-            yield Lab([board], health, self._known_answer)
+            yield Lab([board], health, self._known_answer, self._home)
 
     def _known_answer(self, board: Board) -> Work:
         design = known_answer_design()

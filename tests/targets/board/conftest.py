@@ -6,6 +6,7 @@ import pytest
 from farm.store import BoardHealthStore, open_database
 from farm.targets import BoardTarget
 from farm.targets.board.emulated import EmulatedBoard
+from farm.targets.board.emulated_tools import PYNQ_RELEASES
 from tests.targets.board.bench import GIVEN, BenchBoard
 from tests.targets.exerciser import DESIGN
 
@@ -18,7 +19,7 @@ def _no_keys_of_the_user(monkeypatch):
 @pytest.fixture(scope="package")
 def machines(tmp_path_factory):
     parent = tmp_path_factory.mktemp("a 100% lab")
-    both = [EmulatedBoard(parent), EmulatedBoard(parent)]
+    both = [EmulatedBoard(parent, release) for release in PYNQ_RELEASES]
     yield both
     for machine in both:
         machine.stop()

@@ -86,7 +86,7 @@ def test_a_mismatch_is_the_designs_only_if_it_comes_again(first, declare, run, h
         ("bus-error", "the board's memory answered the shell with an AXI error"),
         (
             "no-memory",
-            "there are no 49152 bytes of contiguous memory (Allocate failed: out of CMA)",
+            "there are no 49152 bytes of contiguous memory (Allocate failed: 4294967295)",
         ),
     ],
 )

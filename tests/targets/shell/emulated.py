@@ -15,7 +15,10 @@ SLAVE_ERROR, SILENCE, FLIPPED_BIT = 1, 2, 3
 class Emulated:
     def __init__(self, design, bundle, folder, seed=0):
         with zipfile.ZipFile(bundle) as archive:
-            self._library = ctypes.CDLL(archive.extract(BITSTREAM, folder))
+            bitstream = archive.read(BITSTREAM)
+        folder.mkdir(exist_ok=True)
+        (folder / "shell.so").write_bytes(bitstream[bitstream.index(b"\x7fELF") :])
+        self._library = ctypes.CDLL(folder / "shell.so")
         self._library.farm_shell_open.restype = ctypes.c_void_p
         self._library.farm_shell_read.restype = ctypes.c_uint32
         self._shell = ctypes.c_void_p(self._library.farm_shell_open(ctypes.c_uint64(seed)))

@@ -53,6 +53,7 @@ def test_the_script_wires_every_pin_and_leaves_a_bundle(build, name, settings):
     assert (manifest.clock_mhz, manifest.timing) == (42, Timing(1.5, 0.04))
     with zipfile.ZipFile(built.bundle) as archive:
         properties = archive.read("shell.bit").decode()
+    assert "-fileset constrs_1 -norecurse timing.xdc" in properties
     assert [setting for setting in settings if setting not in properties] == []
 
 
@@ -85,6 +86,17 @@ def test_a_failed_build_leaves_no_bundle(build, stand_in, library, scenario, err
     assert list(library.glob("*.zip")) == []
 
 
+def test_board_files_are_looked_for_where_the_user_says(stand_in, library):
+    stand_in.behave(boards="/opt/the boards")
+    vivado = Vivado(stand_in.program, ThisMachine(), library, board_files="/opt/the boards")
+    assert vivado.build(DESIGN, Z2, 50).bundle
+
+
+def test_a_bundle_that_another_script_made_is_reused(build, library):
+    old = build().bundle.rename(library / "pynq-z2-of-the-first-release.zip")
+    assert (build().bundle, build().reused) == (old, True)
+
+
 def test_a_missing_vivado_names_the_ways_out(library):
     with pytest.raises(InputError, match="no-vivado does not start Vivado on this machine; give"):
         Vivado("no-vivado", ThisMachine(), library)
@@ -94,7 +106,8 @@ def test_a_project_can_be_built_by_hand(stand_in, library, tmp_path):
     builder = HandBuilt(tmp_path / "the projects", library)
     waiting = builder.build(DESIGN, Z2, 50)
     assert waiting.bundle is None
-    project = waiting.project
+    # As a release with another script would have named it.
+    project = waiting.project.rename(f"{waiting.project}0")
     subprocess.run([stand_in.program, "-source", project / "build.tcl"], cwd=tmp_path, check=True)
     # As a trip to Windows leaves them.
     for file in (project / "result.txt", project / "design.sv"):

@@ -1,24 +1,18 @@
-"""Plugs the emulated device into PYNQ when the agent imports it, so the agent needs no change."""
+"""Puts the emulated hardware in place just before PYNQ is imported, which then runs unchanged."""
 
-import importlib
-import importlib.machinery
 import sys
 
 
-class _AfterPynq(importlib.machinery.SourceFileLoader):
-    def exec_module(self, module):
-        super().exec_module(module)
-        importlib.import_module("emulated_device")
-
-
-class _Finder:
+class _BeforePynq:
     @staticmethod
     def find_spec(name, path=None, target=None):
-        if name != "pynq":
-            return None
-        spec = importlib.machinery.PathFinder.find_spec(name)
-        spec.loader = _AfterPynq(name, spec.origin)
-        return spec
+        if name == "pynq":
+            sys.meta_path.remove(_BeforePynq)
+            import emulated_linux
+            import emulated_xrt
+
+            emulated_linux.install()
+            emulated_xrt.install()
 
 
-sys.meta_path.insert(0, _Finder)
+sys.meta_path.insert(0, _BeforePynq)
