@@ -51,7 +51,7 @@ from farm.plan import Plan, Request, Simulate, find_capacity, make_plan
 from farm.resources import expand_home
 from farm.scheduler import Session, queue_executor
 from farm.store import save_area
-from farm.targets import BOARD_POOL, Capacity, board_capacity, known_answer_design, traits_of
+from farm.targets import Capacity, TargetSpec, board_capacity, known_answer_design
 from farm.toolchain import Host
 from farm.verdict import EXACT, Area, AreaReport, Failure
 
@@ -299,7 +299,7 @@ def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[_
 def _capacity(request: Request, board: BoardKind, workspace: Workspace) -> Capacity:
     """That of the board in `--target`, which may have fewer lanes than its kind, or of the kind."""
     of_kind, declared = board_capacity(board), find_capacity(request, workspace)
-    if traits_of(request.target).pool != BOARD_POOL:
+    if request.target == TargetSpec().name:
         return of_kind
     if declared.kind != of_kind.kind:
         raise InputError(f"--target {request.target} is not a {board.name}; change it or --kind")

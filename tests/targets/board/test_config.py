@@ -84,7 +84,7 @@ def test_a_plan_keeps_within_the_smallest_board(tmp_path):
         f'{Z2}tags = ["all"]\n{Z2.replace("s.z2", "s.small")}tags = ["all"]\n'
         "capacity = {memory_mib = 24, lanes = 8}"
     )
-    boards = Selection("all", tmp_path)
+    boards = Selection("all", tmp_path).capacity
     assert (boards.kind, boards.lanes, boards.tile_bytes) == ("board:pynq-z2", 8, 8 << 20)
     request = Request(model="vgg16", layer="fc7", target="board:all")
     assert len(make_plan(request, Workspace(tmp_path)).tiles) > 8
@@ -103,7 +103,7 @@ def test_what_a_board_cannot_do_is_refused_before_any_work(tmp_path):
         refusal(UnsupportedError, model="vgg16", whole=True),
     )
     assert refusal(InputError, model="lenet", wave_cycles="0:9") == (
-        "a board records no waves; use --target verilator or cocotb"
+        "board:z2 records no waves; use --target verilator or icarus or cocotb"
     )
 
 
