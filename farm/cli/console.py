@@ -4,12 +4,13 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 import msgspec
 
-from farm.errors import FarmError
+from farm.errors import FarmError, InputError
 from farm.report import printable
 from farm.verdict import RunResult, verdict_of
 
@@ -58,6 +59,18 @@ def print_columns(rows: Sequence[Sequence[str]], right: set[int]) -> None:
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         ]
         click.secho("  ".join(cells).rstrip(), bold=number == 0)
+
+
+def write_report(name: str, text: str) -> None:
+    """Write the file that `--junit` or `--markdown` names."""
+    if name == "-":
+        raise InputError("standard output has the command's own report; give a file in place of -")
+    path = Path(name)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from error
 
 
 def marked(verdict: str, target: str) -> str:

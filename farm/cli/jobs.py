@@ -9,7 +9,7 @@ import click
 from msgspec.structs import replace
 
 from farm.artifacts import Workspace
-from farm.cli.console import interruptible, marked, print_columns, print_json, say
+from farm.cli.console import interruptible, marked, print_columns, print_json, say, write_report
 from farm.cli.parameters import PATH, PATH_OR_NAME, REPORT_FILE, here_option, json_option
 from farm.errors import CancelledError, InputError
 from farm.report import count, explanation, relative_change, when
@@ -64,13 +64,13 @@ def run(
         )
     # A wrong path should cost no run.
     for path in filter(None, (junit, markdown)):
-        _write(path, "")
+        write_report(path, "")
     report = _run(job, workspace, here=here)
     try:
         if junit:
-            _write(junit, junit_xml(report))
+            write_report(junit, junit_xml(report))
         if markdown:
-            _write(markdown, markdown_summary(report))
+            write_report(markdown, markdown_summary(report))
     finally:
         (print_json if as_json else print_report)(report)
     sys.exit(report.verdict.exit_code)
@@ -89,17 +89,6 @@ def _run(job: "Job", workspace: Workspace, *, here: bool) -> Report:
                 return job_report(connection, job_run)
     except KeyboardInterrupt:
         raise CancelledError("the job was cancelled") from None
-
-
-def _write(name: str, text: str) -> None:
-    if name == "-":
-        raise InputError("standard output has the job's own report; give a file in place of -")
-    path = Path(name)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another path") from error
 
 
 def _describe(job: "Job", *, as_json: bool) -> None:

@@ -20,19 +20,25 @@ def junit_xml(report: Report) -> str:
     that make no whole test are skipped.
     """
     cases = list(_job_cases(report) if report.job else _run_cases(report, report.cells[0]))
+    seconds = (report.finished or report.created) - report.created
+    return junit_document(report.title, cases, report.created, seconds)
+
+
+def junit_document(title: str, cases: list[Element], created: float, seconds: float) -> str:
+    """One suite of test cases, which started at the timestamp `created`."""
     totals = {
         "tests": str(len(cases)),
         "failures": str(sum(case.find("failure") is not None for case in cases)),
         "errors": str(sum(case.find("error") is not None for case in cases)),
         "skipped": str(sum(case.find("skipped") is not None for case in cases)),
-        "time": f"{(report.finished or report.created) - report.created:.3f}",
+        "time": f"{seconds:.3f}",
     }
     root = Element("testsuites", totals, name="calyx-farm")
-    started = f"{datetime.fromtimestamp(report.created, UTC):%Y-%m-%dT%H:%M:%S}"
+    started = f"{datetime.fromtimestamp(created, UTC):%Y-%m-%dT%H:%M:%S}"
     suite = SubElement(root, "testsuite", totals, timestamp=started)
-    suite.set("name", _text(report.title))
+    suite.set("name", _text(title))
     for case in cases:
-        case.set("classname", _text(report.title))
+        case.set("classname", _text(title))
         suite.append(case)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
@@ -43,10 +49,10 @@ def _job_cases(report: Report) -> Iterator[Element]:
         yield _cell_case(cell.cell, report, cell)
         yield from _skipped_cases(cell, f"{cell.cell}: ")
     for step in report.steps:
-        yield _case(step.name, step.seconds, step.verdict, step.message, step.details)
+        yield junit_case(step.name, step.seconds, step.verdict, step.message, step.details)
     if report.unsubmitted or report.state is not JobState.FINISHED:
         message = f"the job run is {report.state}, and {report.unsubmitted} cells have no run"
-        yield _case("job run", 0, Verdict.INCOMPLETE, message, ())
+        yield junit_case("job run", 0, Verdict.INCOMPLETE, message, ())
 
 
 def _run_cases(report: Report, cell: CellReport) -> Iterator[Element]:
@@ -56,7 +62,7 @@ def _run_cases(report: Report, cell: CellReport) -> Iterator[Element]:
         if layer.verdict is not Verdict.PASS:
             lines += _facts(report, cell, layer.reproduce or cell.reproduce)
         lines += (note for note in cell.result.notices if note.startswith(f"{layer.name}: "))
-        yield _case(layer.name, layer.seconds, layer.verdict, layer.message, lines)
+        yield junit_case(layer.name, layer.seconds, layer.verdict, layer.message, lines)
     yield from _skipped_cases(cell, "")
     if not any(layer.verdict is cell.verdict for layer in layers):
         yield _cell_case("run", report, cell)
@@ -64,16 +70,20 @@ def _run_cases(report: Report, cell: CellReport) -> Iterator[Element]:
 
 def _skipped_cases(cell: CellReport, prefix: str) -> Iterator[Element]:
     for name, reason in cell.result.not_run.items():
-        case = Element("testcase", name=_text(prefix + name), time="0.000")
-        SubElement(case, "skipped", message=f"not run, {reason}")
-        yield case
+        yield skipped_case(prefix + name, f"not run, {reason}")
+
+
+def skipped_case(name: str, message: str) -> Element:
+    case = Element("testcase", name=_text(name), time="0.000")
+    SubElement(case, "skipped", message=_text(message))
+    return case
 
 
 def _cell_case(name: str, report: Report, cell: CellReport) -> Element:
     result = cell.result
     lines = [f"cycles: {result.cycles}", *_facts(report, cell, cell.reproduce), *result.notices]
     lines += [explanation(layer) for layer in result.layers if layer.verdict is not Verdict.PASS]
-    return _case(name, cell.seconds, cell.verdict, result.message, lines)
+    return junit_case(name, cell.seconds, cell.verdict, result.message, lines)
 
 
 def _facts(report: Report, cell: CellReport, command: str) -> Iterator[str]:
@@ -87,9 +97,10 @@ def _facts(report: Report, cell: CellReport, command: str) -> Iterator[str]:
     yield f"reproduce with: {command}"
 
 
-def _case(
+def junit_case(
     name: str, seconds: float, verdict: Verdict, message: str, lines: Iterable[str]
 ) -> Element:
+    """A test case, which is a failure if the verdict's exit code is 1, and else may be an error."""
     case = Element("testcase", name=_text(name), time=f"{seconds:.3f}")
     if verdict is Verdict.PASS:
         body = SubElement(case, "system-out")
