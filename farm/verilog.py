@@ -51,6 +51,8 @@ _DECLARATION = re.compile(
 
 _ADDRESS_BITS = 32
 _CONVERGENCE_LIMIT = 10_000
+# Icarus takes minutes to compile one event of a few thousand nets.
+_NETS_PER_WATCHER = 32
 """Rounds of changes in one time step, as in the Verilator target."""
 
 
@@ -213,13 +215,13 @@ def with_loop_watchers(verilog: str, bench: str) -> str:
             code = re.sub(_COMMENT, "", body, flags=re.DOTALL).partition(";")[2]
             declared = _DECLARATION.findall(_INNER_SCOPE.split(code)[0])
             nets = re.findall(r"\w+", " ".join(declared))
-        if not nets:
-            return module[0]
-        return (
-            f"{module[0].removesuffix('endmodule')}time farm_step; always begin farm_step = $time; "
-            f"repeat ({_CONVERGENCE_LIMIT}) @({', '.join(nets)}); "
-            f"if ($time == farm_step) {bench}.unsettled; end endmodule"
+        watchers = (
+            f"time farm_step{at}; always begin farm_step{at} = $time; "
+            f"repeat ({_CONVERGENCE_LIMIT}) @({', '.join(nets[at : at + _NETS_PER_WATCHER])}); "
+            f"if ($time == farm_step{at}) {bench}.unsettled; end "
+            for at in range(0, len(nets), _NETS_PER_WATCHER)
         )
+        return f"{module[0].removesuffix('endmodule')}{''.join(watchers)}endmodule"
 
     return _MODULE.sub(watched, verilog)
 
@@ -233,14 +235,26 @@ def generated_modules(verilog: str) -> str:
 def changed_primitives(verilog: str, trusted: str) -> list[str]:
     """The primitives that the design uses, directly or not, and that `trusted` has otherwise."""
     ours, theirs = module_bodies(verilog), module_bodies(trusted)
-    used = {name for name, text in ours.items() if _GENERATED in text}
-    generated, waiting = set(used), list(used)
+    used = (name for name in _used_modules(ours) if _GENERATED not in ours[name])
+    return sorted(name for name in used if theirs.get(name, ours[name]) != ours[name])
+
+
+def without_unused_modules(verilog: str) -> str:
+    """The Verilog without the primitives that no component uses, which only cost time to read."""
+    used = _used_modules(module_bodies(verilog)) | {"main"}
+    return _MODULE.sub(lambda found: found[0] if found[1] in used else "", verilog)
+
+
+def _used_modules(bodies: dict[str, str]) -> set[str]:
+    """The components, and the modules that they name, directly or not."""
+    used = {name for name, text in bodies.items() if _GENERATED in text}
+    waiting = list(used)
     while waiting:
-        code = re.sub(_COMMENT, "", ours[waiting.pop()], flags=re.DOTALL)
-        named = ours.keys() & set(re.findall(r"\w+", code))
+        code = re.sub(_COMMENT, "", bodies[waiting.pop()], flags=re.DOTALL)
+        named = bodies.keys() & set(re.findall(r"\w+", code))
         waiting += named - used
         used |= named
-    return sorted(name for name in used - generated if theirs.get(name, ours[name]) != ours[name])
+    return used
 
 
 def with_primitives(verilog: str, trusted: str, names: Collection[str]) -> str:
