@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from farm.artifacts import Workspace
 from farm.cli.console import interruptible, note, print_json, say, say_lines
@@ -26,8 +27,9 @@ from farm.diagnose import (
 )
 from farm.errors import CancelledError, InputError
 from farm.execute import Executor, JudgedRun, parse_duration
+from farm.jobs import Regression, find_regression
 from farm.scheduler import failed_run, open_executor
-from farm.store import attach, open_database
+from farm.store import attach, get_run, open_database
 from farm.toolchain import Repository, resolve_compiler
 from farm.verdict import BISECTION, BLAME, REDUCTION, Bisection, Blame, Failure, Reduction, Verdict
 
@@ -223,9 +225,7 @@ def _new_folder(stem: str) -> Path:
     default=".",
     help="The compiler's git repository, which is only read [the current folder].",
 )
-@click.option(
-    "--good", metavar="REV", required=True, multiple=True, help="A revision at which it passes."
-)
+@click.option("--good", metavar="REV", multiple=True, help="A revision at which it passes.")
 @click.option("--bad", metavar="REV", default="HEAD", help="One at which it fails [HEAD].")
 @click.option(
     "--build",
@@ -257,8 +257,17 @@ def bisect(
 
     RUN is a run's id, the start of its id, or `last`, the default. The exit code is 0 if one
     commit was found, and 3 if commits that could not be tested hide it.
+
+    For a job's cell that follows a branch, give no --good: the cell's last good commit, its own
+    commit, and the job's repository and build command are then the defaults.
     """
     with _failing_run(name, layer) as (run, executor):
+        if not good:
+            known = _regression(executor.context.workspace, run.result.run)
+            good, binary = (known.good,), binary or known.branch.binary
+            bad = _given_or("bad", known.run.compiler_commit)
+            location = _given_or("location", known.branch.repository)
+            command = _given_or("command", known.branch.build)
         repository = Repository(location, executor.context.workspace.home)
         build = partial(repository.build, command=command, binary=binary)
         with open_case(run, layer, executor.context) as case:
@@ -272,3 +281,20 @@ def bisect(
         say()
         say(record.summary)
     click.get_current_context().exit(0 if record.commit else 3)
+
+
+def _regression(workspace: Workspace, run_id: str) -> Regression:
+    with closing(open_database(workspace.home)) as database, database.read() as connection:
+        if found := find_regression(connection, get_run(connection, run_id)):
+            return found
+    raise InputError(
+        f"no job has seen run {run_id}'s check pass at an earlier commit of a branch; "
+        "give such a revision with --good"
+    )
+
+
+def _given_or(name: str, fallback: str) -> str:
+    """An option's value if the user gave one, and else `fallback` in place of its default."""
+    context = click.get_current_context()
+    unsaid = context.get_parameter_source(name) is ParameterSource.DEFAULT
+    return fallback if unsaid else str(context.params[name])

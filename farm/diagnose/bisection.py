@@ -1,14 +1,13 @@
 """Finds the first commit of the compiler under which a case fails."""
 
 import logging
-import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
 from farm.diagnose.cases import Case, observe
 from farm.errors import BuildError, InputError
 from farm.execute import Context
-from farm.toolchain import Compiler, Repository
+from farm.toolchain import Budget, Compiler, Repository
 from farm.verdict import Bisection, Revision
 
 _log = logging.getLogger(__name__)
@@ -24,31 +23,44 @@ def bisect_case(
     good: Sequence[str],
     bad: str,
     build: Callable[[str], Compiler],
+    seconds: float | None = None,
 ) -> Bisection:
-    """Finds the first bad commit. `build` makes a commit's compiler, or raises BuildError."""
-    started = time.monotonic()
+    """Finds the first bad commit. `build` makes a commit's compiler, or raises BuildError.
+
+    After `seconds`, it gives the range that is left.
+    """
     goods, worst = [repository.resolve(name) for name in good], repository.resolve(bad)
     if not repository.git("rev-list", "-1", worst, "--not", *goods).strip():
         raise InputError(f"--bad {bad} is not newer than --good {' '.join(good)}; swap them")
     trials = _CommitTester(case.rerunnable(), context, repository, build)
-    trials.require("bad", f"--bad {bad}", worst)
-    for name, start in zip(good, goods, strict=True):
-        trials.require("good", f"--good {name}", start)
-    # A good commit on another branch says nothing of the fork, where the fault may already be.
-    for fork in _forks(repository, worst, goods):
-        trials.require("good", f"{fork[:_DIGITS]}, where --good and --bad part,", fork)
+    confirmed = False
+    with Budget(seconds) as budget:
+        trials.require("bad", f"--bad {bad}", worst)
+        for name, start in zip(good, goods, strict=True):
+            trials.require("good", f"--good {name}", start)
+        # A good commit on another branch says nothing of the fork, where the fault may already be.
+        for fork in _forks(repository, worst, goods):
+            trials.require("good", f"{fork[:_DIGITS]}, where --good and --bad part,", fork)
+        confirmed = True
 
-    while commit := _next_commit(repository, worst, goods, trials.revisions):
-        outcome = trials.judge(commit).outcome
-        if outcome == "bad":
-            worst = commit
-        elif outcome == "good":
-            goods.append(commit)
+        while commit := _next_commit(repository, worst, goods, trials.revisions):
+            outcome = trials.judge(commit).outcome
+            if outcome == "bad":
+                worst = commit
+            elif outcome == "good":
+                goods.append(commit)
     suspects = repository.git(
         "rev-list", "--topo-order", "--reverse", worst, "--not", *goods
     ).split()
-    summary = f"the first bad commit is {worst[:_DIGITS]}: {trials.revisions[worst].subject}"
-    if len(suspects) > 1:
+    found, subject = confirmed and len(suspects) == 1, _subject(repository, worst)
+    if found:
+        summary = f"the first bad commit is {worst[:_DIGITS]}: {subject}"
+    elif budget.expired:
+        summary = (
+            f"the time ran out with {len(suspects)} commit(s) left, "
+            f"from {suspects[0][:_DIGITS]} to {worst[:_DIGITS]}"
+        )
+    else:
         named = ", ".join(commit[:_DIGITS] for commit in suspects[:_NAMED])
         summary = (
             f"the first bad commit is one of {len(suspects)}, of which only the last could be "
@@ -59,11 +71,17 @@ def bisect_case(
         layer=case.layer,
         verdict=case.failure.symptom.verdict,
         summary=summary,
-        commit=worst if len(suspects) == 1 else None,
+        commit=worst if found else None,
+        subject=subject if found else "",
         candidates=tuple(suspects),
         revisions=tuple(trials.revisions.values()),
-        seconds=round(time.monotonic() - started, 3),
+        complete=found or not budget.expired,
+        seconds=round(budget.elapsed, 3),
     )
+
+
+def _subject(repository: Repository, commit: str) -> str:
+    return repository.git("log", "-1", "--format=%s", commit).strip()
 
 
 def _forks(repository: Repository, bad: str, goods: Sequence[str]) -> list[str]:
@@ -125,7 +143,7 @@ class _CommitTester:
                 outcome = "bad"
             else:
                 message = f"it fails in another way: {message}; choose another revision"
-        subject = self._repository.git("log", "-1", "--format=%s", commit).strip()
+        subject = _subject(self._repository, commit)
         _log.info("%s is %s", commit[:_DIGITS], outcome)
         self.revisions[commit] = Revision(
             commit=commit, subject=subject, outcome=outcome, message=message

@@ -5,4 +5,6 @@ from .catalog import load_jobs as load_jobs
 from .driver import run_job as run_job
 from .job import Job as Job
 from .reader import read_job as read_job
+from .regressions import Regression as Regression
+from .regressions import find_regression as find_regression
 from .timetable import Timetable as Timetable

@@ -38,6 +38,8 @@ class DiagnoseStep(Struct, frozen=True, kw_only=True):
 
     reduce: bool
     time_limit: float
+    blame: bool = True
+    bisect: bool = True
 
 
 class PassesStep(Struct, frozen=True, kw_only=True):

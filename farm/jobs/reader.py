@@ -39,6 +39,7 @@ class _Compiler(_Table, frozen=True):
 class _Diagnose(_Table, frozen=True):
     blame: bool = True
     reduce: bool = True
+    bisect: bool = True
     time_limit: _Time = "30m"
 
 
@@ -89,6 +90,7 @@ class _JobReader:
             name = [key for key in keys if isinstance(key, str)][-1]
             if name not in _EMPTY_BY_DEFAULT:
                 raise self._error(keys, f"{name} is empty; give it a value, or leave it out")
+        cells = expand_matrix(self._path, file.matrix, file.compilers)
         job = Job(
             name=self._path.stem,
             file=str(self._path.absolute()),
@@ -101,9 +103,9 @@ class _JobReader:
             cell_time_limit=self._optional("cell_time_limit", partial(_seconds, "cell_time_limit")),
             parallel=file.parallel,
             compilers={name: self._branch(name, table) for name, table in file.compilers.items()},
-            cells=expand_matrix(self._path, file.matrix, file.compilers),
+            cells=cells,
             area=file.area,
-            diagnose=self._diagnosis(),
+            diagnose=self._diagnosis(any(cell.branch for cell in cells)),
             passes=self._pass_matrix(),
             explore=self._exploration(),
         )
@@ -145,15 +147,18 @@ class _JobReader:
             time_limit=self._limit(keys, table.time_limit),
         )
 
-    def _diagnosis(self) -> DiagnoseStep | None:
-        table = self._file.diagnose
-        if table is None or not (table.blame or table.reduce):
+    def _diagnosis(self, follows_a_branch: bool) -> DiagnoseStep | None:
+        # A job that follows a branch bisects it unasked.
+        table = self._file.diagnose or _Diagnose(blame=False, reduce=False)
+        if not (table.blame or table.reduce or (table.bisect and follows_a_branch)):
             return None
-        if not table.blame:
+        if table.reduce and not table.blame:
             problem = "a reduction starts from blame; keep blame, or set reduce = false too"
             raise self._error(("diagnose", "blame"), problem)
         seconds = self._limit(("diagnose",), table.time_limit)
-        return DiagnoseStep(reduce=table.reduce, time_limit=seconds)
+        return DiagnoseStep(
+            blame=table.blame, reduce=table.reduce, bisect=table.bisect, time_limit=seconds
+        )
 
     def _pass_matrix(self) -> PassesStep | None:
         if (table := self._file.passes) is None:

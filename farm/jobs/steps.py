@@ -11,6 +11,7 @@ from farm.errors import FarmError
 from farm.execute import Executor, measure_areas
 from farm.explore import LANES, run_exploration, run_matrix
 from farm.jobs.job import Job
+from farm.jobs.regressions import bisect_regressions, find_regression
 from farm.plan import Request
 from farm.scheduler import JobCell, Session, failed_run, load_plan, queue_executor
 from farm.store import Run, RunKind, StepResult, attach, failure_groups, save_area
@@ -46,19 +47,30 @@ def take_step(name: str, given: StepInput) -> StepResult:
 
 
 def _diagnose(given: StepInput, executor: Executor) -> StepResult:
-    """Blames and reduces the new failures. It passes, since their verdicts say what failed."""
-    session, wanted = given.session, given.job.diagnose
+    """Blames, reduces and bisects failures. It passes, since their verdicts say what failed."""
+    session, wanted, start = given.session, given.job.diagnose, time.monotonic()
     assert wanted is not None
     with session.database.read() as connection:
         new = {run for group in failure_groups(connection, given.runs) for run in group.new_runs}
-    failed = [run for run in given.runs if run.id in new and run.verdict in DIAGNOSABLE]
-    lines = diagnose_runs(session, executor, failed, wanted.time_limit, reduce=wanted.reduce)
-    message = f"{len(failed) - len(lines)} of {len(new)} new failures diagnosed"
+        found = [find_regression(connection, run) for run in given.runs if wanted.bisect]
+    regressions = [regression for regression in found if regression]
+    said, details = list[str](), list[str]()
+    if wanted.blame and new:
+        failed = [run for run in given.runs if run.id in new and run.verdict in DIAGNOSABLE]
+        # Bisection gets what this leaves.
+        seconds = wanted.time_limit / (1 if all(each.earlier for each in regressions) else 2)
+        lines = diagnose_runs(session, executor, failed, seconds, reduce=wanted.reduce)
+        said.append(f"{len(failed) - len(lines)} of {len(new)} new failures diagnosed")
+        details += (f"{run.cell}: {lines[run.id]}" for run in failed if run.id in lines)
+    if regressions:
+        seconds = wanted.time_limit - (time.monotonic() - start)
+        details += bisect_regressions(regressions, session.database, executor.context, seconds)
+        said.append(f"{len(regressions)} cell(s) regressed since their last good commit")
     return StepResult(
         name="diagnose",
         verdict=Verdict.PASS,
-        message=message if new else "no new failures",
-        details=tuple(f"{run.cell}: {lines[run.id]}" for run in failed if run.id in lines),
+        message="; ".join(said) or ("nothing to bisect" if new else "no new failures"),
+        details=tuple(details),
     )
 
 

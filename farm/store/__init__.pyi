@@ -58,5 +58,6 @@ from .runs import new_id as new_id
 from .runs import previous_run as previous_run
 from .runs import reopen_run as reopen_run
 from .runs import runs_of_job as runs_of_job
+from .runs import runs_since_good as runs_since_good
 from .runs import runs_starting_with as runs_starting_with
 from .runs import select_runs as select_runs

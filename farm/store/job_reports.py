@@ -3,12 +3,12 @@
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.attachments import diagnosis_line
+from farm.store.attachments import attachment, diagnosis_line
 from farm.store.failures import UNREACHED, FailureGroup, failure_groups
 from farm.store.job_runs import JobState, StepResult, get_job_run, tally
 from farm.store.runs import Run, RunKind, RunState, get_run, load_result, runs_of_job, series_label
 from farm.store.trends import baseline_totals
-from farm.verdict import RunResult, Verdict
+from farm.verdict import BISECTION, Bisection, RunResult, Verdict
 
 
 class CellReport(Struct, frozen=True, kw_only=True):
@@ -21,6 +21,7 @@ class CellReport(Struct, frozen=True, kw_only=True):
     compiler_commit: str
     seconds: float
     diagnosis: str
+    bisection: Bisection | None = None
     result: RunResult
 
     @property
@@ -66,7 +67,7 @@ class Report(Struct, frozen=True, kw_only=True):
         return [cell for cell in (*self.cells, *self.findings) if cell.run in group.runs]
 
     def example_of(self, group: FailureGroup) -> CellReport:
-        cells = self.cells_of(group)
+        cells = sorted(self.cells_of(group), key=lambda cell: not cell.bisection)
         return next((cell for cell in cells if cell.diagnosis), cells[0])
 
     def failure_of(self, run: str) -> FailureGroup | None:
@@ -133,6 +134,7 @@ def _cells(connection: sa.Connection, chosen: list[Run]) -> tuple[CellReport, ..
                 compiler_commit=run.compiler_commit,
                 seconds=run.finished - run.started if run.started and run.finished else 0,
                 diagnosis=diagnosis_line(connection, run.id) if run.signature else "",
+                bisection=attachment(connection, run.id, BISECTION, Bisection),
                 result=result,
             )
         )

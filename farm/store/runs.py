@@ -14,7 +14,7 @@ from farm.errors import InputError
 from farm.store.database import Now
 from farm.store.schema import layers, results, runs
 from farm.toolchain import Compiler, compiler_name
-from farm.verdict import LayerResult, RunResult, Verdict, signature_of
+from farm.verdict import EXACT, LayerResult, RunResult, Verdict, signature_of
 
 _SHOWN_FOR_EACH_RUN = ("--seed", "--calyx", "--calyx-flags", "--runtime", "--tolerance")
 
@@ -166,6 +166,17 @@ def previous_run(connection: sa.Connection, run: Run) -> Run | None:
     """The last finished check before `run` in its series."""
     earlier = runs.c.series == run.series, runs.c.number < run.number
     return next(iter(select_runs(connection, IS_CHECK, ~LIVE, *earlier, limit=1)), None)
+
+
+def runs_since_good(connection: sa.Connection, run: Run) -> list[Run]:
+    """A failed cell's earlier runs, back to and with the last at a commit that did not fail so.
+
+    Newest first, and empty if there is no such commit.
+    """
+    earlier = IS_CHECK, runs.c.job == run.job, runs.c.cell == run.cell, runs.c.number < run.number
+    good = runs.c.verdict.in_(set(EXACT) - {run.verdict}), runs.c.compiler_commit != ""
+    last = select_runs(connection, *earlier, *good, limit=1)
+    return select_runs(connection, *earlier, runs.c.number >= last[0].number) if last else []
 
 
 def runs_starting_with(connection: sa.Connection, prefix: str) -> list[Run]:

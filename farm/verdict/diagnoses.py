@@ -126,9 +126,13 @@ class Bisection(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     summary: str
     commit: str | None
-    """The first bad commit. None if skipped commits hide it."""
+    """The first bad commit. None if skipped commits hide it, or the time ran out."""
+    subject: str = ""
+    """Of that commit."""
     candidates: tuple[str, ...]
     """Every commit that may be the first bad one, oldest first."""
     revisions: tuple[Revision, ...]
     """In the order in which they were tried."""
+    complete: bool = True
+    """False if the time ran out."""
     seconds: float = 0.0

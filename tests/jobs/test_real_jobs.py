@@ -81,6 +81,46 @@ def test_a_job_follows_a_branch_through_a_broken_build(folder, calyx, tmp_path):
     assert "known failure: build-error: the compiler did not build" in command("run", job).stdout
 
 
+def test_a_job_names_the_commit_that_broke_a_cell_and_keeps_naming_it(folder, calyx, tmp_path):
+    job = write_job(folder, following().replace("calyx =", 'target = "icarus"\ncalyx ='))
+    document("run", job)
+    primitives = (calyx.path / "primitives/compile.futil").read_text()
+    first = calyx.commit({"README": "a"}, "docs: a typo")
+    broken = primitives.replace("left + right", "left | right")
+    bad = calyx.commit({"primitives/compile.futil": broken}, "Add without carries")
+    tip = calyx.commit({"README": "b"}, "docs: another typo")
+
+    hurried = write_job(folder, job.read_text() + '[diagnose]\ntime_limit = "0.001s"')
+    found = document("run", hurried, exit_code=1)["cells"][0]["bisection"]
+    assert (found["commit"], found["complete"]) == (None, False)
+    assert found["candidates"] == [first, bad, tip]
+    assert found["summary"].endswith(f"3 commit(s) left, from {first[:12]} to {tip[:12]}")
+
+    write_job(folder, hurried.read_text().partition("[diagnose]")[0])
+    markdown, named = tmp_path / "night.md", f"first bad commit is {bad[:12]}: Add without carries"
+    (cell,) = document("run", job, "--markdown", markdown, exit_code=1)["cells"]
+    assert (cell["bisection"]["commit"], cell["bisection"]["subject"]) == (
+        bad,
+        "Add without carries",
+    )
+    assert named in markdown.read_text()
+    assert named in command("report", "job", "-o", "-").stdout
+
+    calyx.commit({"README": "c"})
+    (later,) = document("run", job, exit_code=1)["cells"]
+    assert later["bisection"] == cell["bisection"] | {"run": later["run"]}
+    assert document("bisect", later["run"])["commit"] == bad
+
+
+def test_a_cell_that_never_passed_has_no_commit_to_blame(folder, calyx):
+    write_adder(folder, expected=43)
+    job = write_job(folder, following().replace("calyx =", 'target = "icarus"\ncalyx ='))
+    report = document("run", job, exit_code=1)
+    assert report["steps"][-1]["message"] == "nothing to bisect"
+    with pytest.raises(InputError, match="give such a revision with --good"):
+        command("bisect", report["cells"][0]["run"])
+
+
 def test_a_missing_branch_and_a_missing_model_are_stored(folder, calyx):
     text = following().replace('branch = "main"', 'branch = "mian"')
     job = write_job(folder, text + ADDER.replace("adder.futil", "gone.onnx"))
