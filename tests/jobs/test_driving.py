@@ -181,5 +181,5 @@ def test_one_of_several_takes_over_and_the_old_driver_adds_nothing(session, tmp_
     (new,) = filter(None, claims)
     with pytest.raises(ClaimLostError):
         Driver(session, old).drive()
-    Driver(session, new, {}).drive()
+    Driver(session, new).drive()
     assert report_of(database, old.id).counts == {"pass": 3}

@@ -50,7 +50,7 @@ def test_a_worker_diagnoses_and_fills_the_matrix_at_the_jobs_priority(lab, tmp_p
         ("pass matrix", 10),
         ("diagnosis", 70),
     ]
-    assert [run["model"] for run in lab.json("runs")["runs"]] == ["case.futil"]
+    assert [run["model"] for run in lab.json("runs")] == ["case.futil"]
 
 
 def test_a_queued_blame_needs_neither_the_files_nor_the_compiler(lab, compiler, tmp_path):
@@ -76,4 +76,4 @@ def test_a_finding_of_exploration_joins_the_failure_groups(lab, compiler, tmp_pa
     }
     assert lab.json("show", report["failures"][0]["runs"][0])["verdict"] == "build-error"
     assert workers_of(lab, "explore") == the_worker(lab)
-    assert lab.json("runs")["runs"] == []
+    assert lab.json("runs") == []

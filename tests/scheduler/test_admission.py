@@ -63,8 +63,8 @@ def test_priority_and_then_arrival_decide_who_is_next(tmp_path):
 def test_a_killed_worker_holds_nothing(tmp_path):
     program = (
         "import sys, pathlib\n"
-        "from farm.scheduler.admission import Admission, Settings\n"
-        "settings = Settings(slots=1, memory_bytes=1)\n"
+        "from farm.scheduler.admission import Admission, WorkerLimits\n"
+        "settings = WorkerLimits(slots=1, memory_bytes=1)\n"
         "with Admission(pathlib.Path(sys.argv[1]), settings).admit(0, 100):\n"
         "    print(flush=True); input()"
     )
