@@ -48,8 +48,7 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         # A message may quote the file, whose control characters must not reach a terminal.
-        text = "".join(c if c.isprintable() or c == "\n" else "?" for c in f"{place}: {error}")
-        raise type(error)(text) from None
+        raise type(error)(printable(f"{place}: {error}", keep="\n")) from None
 
 
 def first_index(mask: "NDArray[np.bool_]") -> tuple[int, ...]:
@@ -64,3 +63,8 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest or "none"
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)

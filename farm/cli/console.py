@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 import msgspec
 
-from farm.errors import FarmError, InputError
-from farm.report import printable
+from farm.errors import FarmError, InputError, printable
 from farm.verdict import RunResult, verdict_of
 
 if TYPE_CHECKING:

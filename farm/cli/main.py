@@ -14,8 +14,7 @@ from click.shell_completion import CompletionItem
 
 from farm.cli.console import note, print_error_document
 from farm.cli.parameters import empty_reports, guard_values
-from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
-from farm.report import printable
+from farm.errors import CancelledError, FarmError, InfrastructureError, InputError, printable
 from farm.toolchain import check_platform
 from farm.verdict import verdict_of
 

@@ -5,7 +5,6 @@ from .changes import compare_runs as compare_runs
 from .formats import count as count
 from .formats import duration as duration
 from .formats import explanation as explanation
-from .formats import printable as printable
 from .formats import relative_change as relative_change
 from .formats import when as when
 from .junit import junit_xml as junit_xml

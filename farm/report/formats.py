@@ -5,11 +5,6 @@ from datetime import datetime
 from farm.verdict import LayerResult
 
 
-def printable(text: str, keep: str = "") -> str:
-    """`text` with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
-
-
 def explanation(layer: LayerResult) -> str:
     """One line that says why a layer or a test failed."""
     return f"{layer.name}: {layer.verdict}: {layer.message}"

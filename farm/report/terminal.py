@@ -5,7 +5,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from farm.report.formats import explanation, printable
+from farm.errors import printable
+from farm.report.formats import explanation
 from farm.verdict import Guess, LayerResult, RunResult, Verdict
 
 # Wide enough that a log or a pipe gets whole names.

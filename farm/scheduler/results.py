@@ -1,6 +1,8 @@
 """From the results of a run's tasks to the run's own."""
 
+import traceback
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import reduce
 
 import msgspec
@@ -99,7 +101,11 @@ def _judged(database: Database, workspace: Workspace, run: Run) -> RunResult:
     except FarmError as error:
         return failed_result(run, error)
     except Exception as error:  # noqa: BLE001 (a run must end, even after a bug of ours)
-        return failed_result(run, unexpected(error))
+        message = str(unexpected(error))
+        with suppress(InfrastructureError):
+            trace = workspace.artifacts.put_bytes(traceback.format_exc().encode(errors="replace"))
+            message += f"; the traceback is in {workspace.artifacts.path(trace)}"
+        return failed_result(run, InfrastructureError(message))
 
 
 def _search_result(run: Run, results: Iterable[TaskResult]) -> RunResult:
