@@ -1,9 +1,6 @@
 # A whole farm on one machine. docs/many-hosts.md says how to start it and how to add hosts.
 x-farm: &farm
   image: calyx-farm
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
   init: true
   restart: unless-stopped
   depends_on:
@@ -12,8 +9,16 @@ x-farm: &farm
   environment: &farm-environment
     FARM_DATABASE: postgresql://farm:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/farm
     FARM_STORE_MAX_SIZE: ${FARM_STORE_MAX_SIZE:-50G}
+    FARM_BOARDS: /etc/calyx-farm/boards.toml
+    FARM_JOBS: ${FARM_JOBS:-}
+    FARM_VIVADO: ${FARM_VIVADO:-}
+    FARM_VIVADO_HOST: ${FARM_VIVADO_HOST:-}
+    FARM_VIVADO_BOARD_FILES: ${FARM_VIVADO_BOARD_FILES:-}
   volumes:
     - ${FARM_STORE_FOLDER:-store}:/srv/store
+    - home:/var/lib/calyx-farm
+    - ./lab:/etc/calyx-farm:ro
+    - ./secrets/ssh:/home/farm/.ssh:ro
 
 services:
   postgres:
@@ -33,10 +38,15 @@ services:
 
   server:
     <<: *farm
+    # The other services use the image that this one builds.
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
     command: [serve, --host, 0.0.0.0, --port, "8321"]
     environment:
       <<: *farm-environment
       FARM_TOKEN_FILE: /run/secrets/farm_token
+      FARM_URL: ${FARM_URL:-http://127.0.0.1:8321}
     secrets: [farm_token]
     ports:
       - ${SERVER_ADDRESS:-127.0.0.1}:8321:8321
@@ -92,6 +102,7 @@ secrets:
 volumes:
   database:
   store:
+  home:
   metrics:
   alerts:
   dashboards:

@@ -154,7 +154,7 @@ def test_a_jobs_own_cocotb_test_can_fail_it(folder):
 
 def test_a_bad_report_path_is_refused_before_any_work(folder, database):
     job = write_job(folder, ADDER)
-    with pytest.raises(InputError, match="is the job file; write the report elsewhere"):
+    with pytest.raises(InputError, match="is the job file, or named like one; write"):
         command("run", job, "--junit", job)
     with pytest.raises(InputError, match="Is a directory; choose another path"):
         command("run", job, "--markdown", folder)

@@ -30,6 +30,10 @@ def test_compose_accepts_the_file_and_all_that_it_names_exists():
     for name in ("server", "worker"):
         assert_is_a_command(*services[name]["command"])
         assert services[name]["environment"]["FARM_DATABASE"].endswith(":secret@postgres/farm")
+        targets = str(services[name]["volumes"])
+        assert Path(services[name]["environment"]["FARM_BOARDS"]).parent.as_posix() in targets
+        assert "/home/farm/.ssh" in targets
+    assert [name for name, service in services.items() if "build" in service] == ["server"]
     mounted = re.findall(r"- (\.\./[^:]+):", (DEPLOY / "compose.yaml").read_text())
     assert mounted
     assert [path for path in mounted if not (DEPLOY / path).exists()] == []
