@@ -28,7 +28,7 @@ def inspect(request: Request, as_json: bool) -> None:
 
     It takes the options of `farm submit`, and builds and runs nothing.
     """
-    model = load_model(request.model, request.input, request.weights)
+    model = load_model(request.model, request.input, request.weights, request.supported_part)
     # A plan stores the model's values, which here matter only to the binding of a design.
     values = model.values if request.design else {}
     plan = make_plan(request, Workspace(), model=replace(model, values=values, onnx=None))

@@ -78,6 +78,9 @@ _OPTIONS = (
         "--input", type=PATH_OR_NAME, help=".npz or fud JSON by tensor name; .npy, .pb or an image."
     ),
     click.option("--weights", type=PATH_OR_NAME, help=".npz, .safetensors or hf:OWNER/NAME."),
+    click.option(
+        "--supported-part", is_flag=True, help="Check a model as far as its unsupported nodes."
+    ),
     click.option("--design", type=PATH_OR_NAME, help="Check your own .futil against the model."),
     click.option(
         "--bind",

@@ -12,6 +12,7 @@ from farm.errors import InfrastructureError, listing
 from farm.execute.comparison import merge_maps
 from farm.execute.observations import NOT_RUN, describe_mismatch, judge_simulation, result_of
 from farm.execute.outputs import rank_classes
+from farm.execute.precision import explain_imprecision
 from farm.execute.runner import Needs, load_reference
 from farm.plan import (
     REFERENCE_TASK,
@@ -171,7 +172,8 @@ def _weigh_numbers(plan: Plan, layer: PlannedLayer, reference: Reference) -> Ite
             yield Failure(
                 Verdict.IMPRECISE,
                 f"in {plan.format}, {name} is off from TVM's float result by a relative error of "
-                f"{error:.3g}, over the tolerance of {plan.tolerance:g}; use a wider --format",
+                f"{error:.3g}, over the tolerance of {plan.tolerance:g}; "
+                + explain_imprecision(plan, reference, name),
             )
     share = _facts(reference, layer.output).commonest_share
     if layer.lively and share > _DEAD_SHARE:

@@ -9,7 +9,8 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from farm.explore.recipes import Recipe, build_network, random_recipe, resize, restructure
-from farm.graph import FLOAT, DType, Graph, parse_dtype
+from farm.explore.sketch import USABLE_OPS
+from farm.graph import FLOAT, DType, Graph, index_limits, parse_dtype
 from farm.hashing import hash_fields
 from farm.models import Model
 from farm.plan import DEFAULT_FORMAT, Request
@@ -38,14 +39,14 @@ class RandomNetwork(Struct, frozen=True):
 
 
 def case_family(
-    seed: int, family: int, base: Request, settings: Sequence[str]
+    seed: int, family: int, base: Request, settings: Sequence[str], ops: Sequence[str] = USABLE_OPS
 ) -> Iterator[RandomNetwork]:
     """A random network and its mutations. Most keep the hardware, since a build costs the most."""
     random = Random(f"{seed}/{family}")
-    case = _random_case(random, base, settings)
+    case = _random_case(random, base, settings, ops)
     for generation in range(2):
         if generation:
-            case = _mutate(case, random, settings)
+            case = _mutate(case, random, settings, ops)
         yield case
         for style in random.sample(STYLES, 2):
             yield _with_data(case, style, random)
@@ -55,8 +56,10 @@ def case_family(
                 yield _with_data(resized, random.choice([None, *STYLES]), random)
 
 
-def _random_case(random: Random, base: Request, settings: Sequence[str]) -> RandomNetwork:
-    recipe, pipelined = random_recipe(random), random.random() < 0.5
+def _random_case(
+    random: Random, base: Request, settings: Sequence[str], ops: Sequence[str]
+) -> RandomNetwork:
+    recipe, pipelined = random_recipe(random, ops), random.random() < 0.5
     request = structs.replace(
         base,
         schedule="pipelined" if pipelined else "sequential",
@@ -83,10 +86,12 @@ def _random_settings(random: Random, settings: Sequence[str]) -> tuple[str, ...]
     return tuple(sorted({setting.partition("=")[0]: setting for setting in chosen}.values()))
 
 
-def _mutate(case: RandomNetwork, random: Random, settings: Sequence[str]) -> RandomNetwork:
+def _mutate(
+    case: RandomNetwork, random: Random, settings: Sequence[str], ops: Sequence[str]
+) -> RandomNetwork:
     if random.random() < 0.3:
         return structs.replace(case, settings=_random_settings(random, settings))
-    return structs.replace(case, recipe=restructure(case.recipe, random))
+    return structs.replace(case, recipe=restructure(case.recipe, random, ops))
 
 
 def _with_data(case: RandomNetwork, style: str | None, random: Random) -> RandomNetwork:
@@ -101,12 +106,15 @@ def stress_values(
     graph: Graph, number_format: DType, style: str, seed: int
 ) -> dict[str, NDArray[Any]]:
     """Real values for every source, which its type, or else `number_format`, can hold."""
-    values = {}
+    values, limits = {}, index_limits(graph)
     for name in graph.sources:
         tensor = graph.tensors[name]
         dtype = tensor.number if tensor.number.wraps else number_format
         random = np.random.default_rng(int(hash_fields(seed, name, style), 16))
         raw = stress_integers(dtype, tensor.size, style, random).reshape(tensor.shape)
+        if name in limits:
+            # Most are inside their table, and a few just outside it.
+            raw = np.asarray(raw % (limits[name] + 2) - 1)
         if dtype.wraps:
             values[name] = raw.astype(tensor.dtype)
         else:

@@ -1,5 +1,6 @@
 """Random networks. A mutation edits the recipe, so its network is valid like any other."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from random import Random
 
@@ -32,9 +33,9 @@ class Recipe(Struct, frozen=True):
     """The seed of extents and attributes. Pipelined kernels are mostly the same under any."""
 
 
-def random_recipe(random: Random) -> Recipe:
+def random_recipe(random: Random, ops: Sequence[str] = USABLE_OPS) -> Recipe:
     dtype = random.choice(INTEGER_TYPES) if random.random() < 0.35 else FLOAT
-    steps = tuple(_random_step(random, dtype) for _ in range(random.randint(1, 4)))
+    steps = tuple(_random_step(random, dtype, ops) for _ in range(random.randint(1, 4)))
     return Recipe(dtype, steps, random.getrandbits(32))
 
 
@@ -42,15 +43,15 @@ def resize(recipe: Recipe, random: Random) -> Recipe:
     return structs.replace(recipe, sizes=random.getrandbits(32))
 
 
-def restructure(recipe: Recipe, random: Random) -> Recipe:
+def restructure(recipe: Recipe, random: Random, ops: Sequence[str] = USABLE_OPS) -> Recipe:
     """Insert, replace, drop or move one step."""
     steps, at = list(recipe.steps), random.randrange(len(recipe.steps))
     kinds = ["replace"] + ["insert"] * 2 * (len(steps) < MAX_STEPS)
     match random.choice(kinds + ["drop", "move"] * (len(steps) > 1)):
         case "insert":
-            steps.insert(at + random.randint(0, 1), _random_step(random, recipe.dtype))
+            steps.insert(at + random.randint(0, 1), _random_step(random, recipe.dtype, ops))
         case "replace":
-            steps[at] = _random_step(random, recipe.dtype)
+            steps[at] = _random_step(random, recipe.dtype, ops)
         case "drop":
             del steps[at]
         case "move":
@@ -90,6 +91,6 @@ def _apply(
     return None
 
 
-def _random_step(random: Random, dtype: str) -> Step:
-    ops = [op for op in (*USABLE_OPS, *_FAVOURITES) if dtype == FLOAT or OPS[op].integers]
-    return Step(random.choice(ops), random.getrandbits(32))
+def _random_step(random: Random, dtype: str, ops: Sequence[str]) -> Step:
+    fitting = [op for op in (*ops, *_FAVOURITES) if dtype == FLOAT or OPS[op].integers]
+    return Step(random.choice(fitting), random.getrandbits(32))

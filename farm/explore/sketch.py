@@ -235,6 +235,29 @@ def _leaky_relu(sketch: Sketch, op: str, x: str) -> str:
     return sketch.builder.emit(op, x, alpha=sketch.form.choice([0.01, 0.5, -0.25, 0, 3]))
 
 
+def _transposed_convolution(sketch: Sketch, op: str, x: str) -> str:
+    x = sketch.with_rank(x, 4)
+    channels = sketch.builder.shape(x)[1]
+    groups = sketch.size.choice([n for n in (1, 1, 2, 3) if channels % n == 0])
+    weights = sketch.source(x, (channels, sketch.extent(), *sketch.pair(1, 2, 2, 3, 4)))
+    window = sketch.sliding()
+    del window["dilation"]
+    return sketch.builder.emit(op, x, weights, groups=groups, **window)
+
+
+def _where(sketch: Sketch, op: str, x: str) -> str:
+    others = [sketch.source(x, _broadcastable(sketch, sketch.builder.shape(x))) for _ in range(2)]
+    condition = sketch.builder.emit("less", x, others.pop())
+    return sketch.builder.emit(op, condition, *sketch.form.sample([x, *others], 2))
+
+
+def _take(sketch: Sketch, op: str, x: str) -> str:
+    x, builder = sketch.with_axes(x), sketch.builder
+    shape = tuple(sketch.extent() for _ in range(sketch.size.randint(0, 2)))
+    indices = builder.input(builder.fresh_name("indices"), shape, "int32")
+    return builder.emit(op, x, indices, axis=sketch.axis(x))
+
+
 _MAKERS: dict[str, Callable[[Sketch, str, str], str]] = {
     "nn.conv2d": _convolution,
     "nn.max_pool2d": _pool,
@@ -255,4 +278,10 @@ _MAKERS: dict[str, Callable[[Sketch, str, str], str]] = {
     "nn.batch_norm": _batch_norm,
     "nn.lrn": _lrn,
     "nn.leakyrelu": _leaky_relu,
+    "nn.conv2d_transpose": _transposed_convolution,
+    "nn.log_softmax": _softmax,
+    "root_mean_square": _reduction,
+    **dict.fromkeys(("less", "less_equal", "equal"), _binary),
+    "where": _where,
+    "take": _take,
 }

@@ -92,6 +92,8 @@ class GraphBuilder:
         for name in inputs:
             if name not in self.tensors:
                 raise ValueError(f"input {name!r} is not defined; define it before its use")
+        if op.takes_indices and not self.tensors[inputs[1]].number.wraps:
+            raise ValueError(f"the indices are {self.tensors[inputs[1]].dtype}; make them integers")
         return [self.tensors[name] for name in inputs]
 
     def _declare(self, name: str, shape: Shape, dtype: str) -> str:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from math import prod
 
 from farm.graph.graph import Graph, Node
-from farm.graph.ops import OPS
+from farm.graph.ops import LATER_OPS, OPS
 from farm.graph.ops.op import Op
 
 Predicate = Callable[[Graph], bool]
 # In a smaller tensor, ReLU alone can leave nearly every element at zero.
 _TINY = 32
+# Models build a mask and lay it over their logits with these, and with ops that only move data.
+_MASKING = ("add", "multiply", "minimum", "maximum", "where", "astype")
 
 
 def _has_node(test: Callable[[Op, Graph, Node], object]) -> Predicate:
@@ -115,5 +117,46 @@ def must_vary(model: Graph, own_data: bool) -> set[str]:
     """
     scores = (node.output for node in model.nodes if OPS[node.op].probabilities)
     exempt = model.downstream(scores) if own_data or not model.is_float else set()
+    exempt |= {node.output for node in model.nodes if not OPS[node.op].varies}
     activations = model.downstream(model.inputs) - exempt
     return {name for name in activations if model.tensors[name].size >= _TINY}
+
+
+def has_later_ops(model: Graph) -> bool:
+    """Whether the model has one of `LATER_OPS`, so that no stored hardware depends on it."""
+    return any(node.op in LATER_OPS for node in model.nodes)
+
+
+def maskable_tensors(model: Graph) -> set[str]:
+    """The tensors that serve only to make a softmax's logits, where a huge negative is a mask."""
+    readers, found = model.consumers(), set[str]()
+
+    def passes_on(node: Node) -> bool:
+        op = OPS[node.op]
+        masks = node.op in _MASKING or op.kind == "layout"
+        return op.probabilities or (masks and node.output in found)
+
+    for name in (*(node.output for node in reversed(model.nodes)), *model.sources):
+        if name not in model.outputs and all(map(passes_on, readers[name])):
+            found.add(name)
+    return found
+
+
+def index_limits(model: Graph) -> dict[str, int]:
+    """For each tensor that serves as indices, how many positions they can choose from."""
+    limits: dict[str, int] = {}
+    for node in model.nodes:
+        if OPS[node.op].takes_indices:
+            extent, name = _shape(model, node, 0)[node.attributes["axis"]], node.inputs[1]
+            limits[name] = min(extent, limits.get(name, extent))
+    return limits
+
+
+def stray_integers(model: Graph) -> list[str]:
+    """A float model's tensors of other types, apart from sources that serve only as indices."""
+    if not model.is_float:
+        return []
+    values = {node.output for node in model.nodes}
+    for node in model.nodes:
+        values.update(node.inputs[:1] if OPS[node.op].takes_indices else node.inputs)
+    return [n for n, t in model.tensors.items() if n in values and t.number.kind != "float"]

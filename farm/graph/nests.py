@@ -105,6 +105,13 @@ class Inside:
 
 
 @dataclass(frozen=True)
+class Coordinate:
+    """The value of an affine form at each step."""
+
+    position: Affine
+
+
+@dataclass(frozen=True)
 class Constant:
     value: int
 
@@ -176,7 +183,17 @@ class Reduce:
 
 
 Expression = (
-    Read | Inside | Constant | RuntimeConstant | Apply | Shift | Wrap | Clamp | Lookup | Reduce
+    Read
+    | Inside
+    | Coordinate
+    | Constant
+    | RuntimeConstant
+    | Apply
+    | Shift
+    | Wrap
+    | Clamp
+    | Lookup
+    | Reduce
 )
 
 
@@ -252,6 +269,8 @@ def substitute_axes(expression: Expression, axes: Mapping[str, Affine]) -> Expre
             return replace(node, access=move_access(node.access, axes))
         if isinstance(node, Inside):
             return replace(node, index=tuple(part.substitute(axes) for part in node.index))
+        if isinstance(node, Coordinate):
+            return Coordinate(node.position.substitute(axes))
         return node
 
     return rewrite(expression, move)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from farm.graph import DType, Expression, nests
+from farm.graph import Affine, DType, Expression, nests
 from farm.lowering.netlist import FALSE, MAX_WIDTH, Netlist, Signal, assign, block, literal
 from farm.lowering.placement import Content, TensorSlice
 
@@ -64,6 +64,9 @@ class Datapath(ABC):
     def inside(self, box: nests.Inside) -> Signal: ...
 
     @abstractmethod
+    def coordinate(self, value: Affine) -> Signal: ...
+
+    @abstractmethod
     def lookup(self, table: nests.Lookup, position: Signal) -> Signal: ...
 
     @abstractmethod
@@ -116,6 +119,8 @@ class Datapath(ABC):
                 return self.read(node)
             case nests.Inside():
                 return self.net.resize(self.inside(node), 2, signed=False)
+            case nests.Coordinate():
+                return self.coordinate(node.position)
             case nests.Constant():
                 return literal(node.value)
             case nests.RuntimeConstant():

@@ -6,6 +6,7 @@ from farm.graph import (
     Clamp,
     Expression,
     Graph,
+    Lookup,
     Nest,
     Node,
     Read,
@@ -129,6 +130,8 @@ def _resolve_views(nest: Nest, storage: dict[str, str]) -> Nest:
     def resolve(node: Expression) -> Expression:
         if isinstance(node, Read):
             return replace(node, access=replace(node.access, tensor=storage[node.access.tensor]))
+        if isinstance(node, Lookup):
+            return replace(node, tensor=storage[node.tensor])
         return node
 
     return replace(nest, value=rewrite(nest.value, resolve))

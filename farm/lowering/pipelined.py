@@ -98,7 +98,7 @@ class _Pipeline(Datapath):
         output = self.memory("result", TensorSlice.of(store), written=True)
         time = value.time or 0
         valid = self._flag_at(self._drain, time)
-        address = net.at(self._track(store.address), time)
+        address = net.at(self.coordinate(store.address), time)
         ports = {"addr0": address, "content_en": valid, "write_en": valid, "write_data": value}
         self._requests.append((output, ports))
         running = self._state.register("running", TRUE)
@@ -141,7 +141,7 @@ class _Pipeline(Datapath):
                 self._state.starts.append((flag, FALSE))
         return flag
 
-    def _track(self, value: Affine) -> Signal:
+    def coordinate(self, value: Affine) -> Signal:
         """`value` at the term being summed, or at the output being drained."""
         lane_axis = self._reuse.axis if self._reuse else ""
         by_block = value.substitute({lane_axis: axis(lane_axis) * self._lanes})
@@ -170,7 +170,7 @@ class _Pipeline(Datapath):
             checks += [(Affine(), 1)] * (_GUARDS - len(checks))
         # Compared without sign, a negative coordinate is above every limit.
         return self.net.both(
-            *(self.net.compare("std_lt", self._track(at), self.setting(n)) for at, n in checks)
+            *(self.net.compare("std_lt", self.coordinate(at), self.setting(n)) for at, n in checks)
         )
 
     def read(self, read: nests.Read) -> Signal:
@@ -179,7 +179,7 @@ class _Pipeline(Datapath):
             inside = self.inside(nests.Inside(access.index, access.shape))
             enable = self.net.both(self._sum if self._summing else self._drain, inside)
             bits = self._request(
-                "operand", TensorSlice.of(access), self._track(access.address), enable
+                "operand", TensorSlice.of(access), self.coordinate(access.address), enable
             )
             value = self.element(bits, access.dtype)
             if inside != TRUE:

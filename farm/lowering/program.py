@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import structs
 
 from farm.design import Memory
-from farm.graph import Access, Expression, Nest, Read, axis, rewrite
+from farm.graph import Access, Expression, Lookup, Nest, Read, axis, rewrite, walk
 from farm.lowering.analysis import count_macs
 from farm.lowering.datapath import (
     ADDRESS_WIDTH,
@@ -75,7 +75,7 @@ def lower(nests: Sequence[Nest], schedule: Schedule) -> LoweredTile:
 def _with_one_port_each(nest: Nest, written: set[str]) -> list[Nest]:
     """The nest, after copies of each result that it reads twice, since a memory has one port."""
     steps: list[Nest] = []
-    seen: set[str] = set()
+    seen = {node.tensor for node in walk(nest.value) if isinstance(node, Lookup)}
     renamed: dict[Read, Read] = {}
 
     def separate(node: Expression) -> Expression:

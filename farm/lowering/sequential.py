@@ -58,7 +58,7 @@ class _Sequence(Datapath):
             self.evaluate(reduction)
         value = self.net.resize(self.evaluate(nest.value), nest.store.dtype.width)
         output = self.memory("result", TensorSlice.of(nest.store), written=True)
-        address = self._position(nest.store.address)
+        address = self.coordinate(nest.store.address)
         ports = {"addr0": address, "content_en": TRUE, "write_en": TRUE, "write_data": value}
         self._output.add(self._group("store", output, assign(output, **ports), [value]))
 
@@ -108,7 +108,7 @@ class _Sequence(Datapath):
     def _word(value: int) -> Signal:
         return literal(value, ADDRESS_WIDTH)
 
-    def _position(self, value: Affine) -> Signal:
+    def coordinate(self, value: Affine) -> Signal:
         if value not in self._positions:
             self._positions[value] = self.net.register("position", ADDRESS_WIDTH)
         return self._positions[value]
@@ -136,7 +136,7 @@ class _Sequence(Datapath):
     def inside(self, box: nests.Inside) -> Signal:
         checks = guards(box.index, box.shape, self._nest.extents)
         return self.net.both(
-            *(self.net.compare("std_lt", self._position(at), self._word(n)) for at, n in checks)
+            *(self.net.compare("std_lt", self.coordinate(at), self._word(n)) for at, n in checks)
         )
 
     def read(self, read: nests.Read) -> Signal:
@@ -144,7 +144,7 @@ class _Sequence(Datapath):
         if read not in self._body.reads:
             register = self.net.register("value", access.dtype.width)
             fetch = self._fetch(
-                "operand", TensorSlice.of(access), self._position(access.address), register
+                "operand", TensorSlice.of(access), self.coordinate(access.address), register
             )
             inside = self.inside(nests.Inside(access.index, access.shape))
             if inside != TRUE:

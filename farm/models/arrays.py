@@ -22,9 +22,13 @@ MAX_ARRAY_BYTES = 4 << 30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
-def require_finite(name: str, array: NDArray[Any]) -> None:
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        at = first_index(~np.isfinite(array))
+def require_finite(name: str, array: NDArray[Any], mask: bool = False) -> None:
+    """Refuses NaN and infinity, except for minus infinity in what may be a `mask`."""
+    if array.dtype.kind != "f":
+        return
+    fine = array < np.inf if mask else np.isfinite(array)
+    if not fine.all():
+        at = first_index(~fine)
         spelled = "NaN" if np.isnan(array[at]) else array[at]
         raise InputError(f"{name!r} at {list(at)} is {spelled}; give finite numbers only")
 

@@ -32,8 +32,8 @@ def values_path(path: Path) -> Path:
     return path.with_suffix(".values.npz")
 
 
-def read_graph(path: Path, feed: Feed | None = None) -> Model:
-    """Reads Graph JSON, whose shapes are all fixed, so that `feed` changes nothing."""
+def read_graph(path: Path, feed: Feed | None = None, part: bool = False) -> Model:
+    """Reads Graph JSON, whose shapes are fixed and whose ops are the farm's: it is read whole."""
     text = read_text(path, MAX_GRAPH_BYTES)
     with located(path):
         document = parse_json(text)

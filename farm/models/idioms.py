@@ -45,6 +45,10 @@ def identity(t: Translation, data: Value) -> Value:
     return data
 
 
+def scaled(t: Translation, data: Value, factor: float) -> Value:
+    return data if factor == 1 else t.emit("multiply", data, t.literal(factor, data.dtype))
+
+
 def position(axis: int, rank: int) -> int:
     """An axis, counted from 0."""
     if not isinstance(axis, int) or not -rank <= axis < rank:
@@ -107,7 +111,19 @@ def expand(t: Translation, data: Value, shape: Sequence[int]) -> Value:
     require_size(shape)
     own = (1,) * (len(shape) - len(data.shape)) + data.shape
     zeros = np.zeros([new if old == 1 else 1 for old, new in zip(own, shape, strict=True)], "int8")
-    return t.emit("add", data, t.literal(zeros, data.dtype))
+    result = t.emit("add", data, t.literal(zeros, data.dtype))
+    result.is_condition = data.is_condition
+    return result
+
+
+def tile(t: Translation, data: Value, repeats: Sequence[int]) -> Value:
+    """The data, repeated along each axis. As in NumPy, the shorter list starts with ones."""
+    data = unsqueeze(t, data, range(len(repeats) - len(data.shape)))
+    for axis, count in enumerate(repeats, len(data.shape) - len(repeats)):
+        require_size([data.shape[axis], count])
+        if count != 1:
+            data = take(t, data, axis, np.tile(np.arange(data.shape[axis]), count))
+    return data
 
 
 def require_size(shape: Sequence[int]) -> None:
@@ -141,7 +157,7 @@ def split(t: Translation, data: Value, axis: int, sizes: Sequence[int]) -> tuple
 
 
 def take(t: Translation, data: Value, axis: int, indices: Any) -> Value:
-    """The elements at constant indices along an axis, gathered as a few slices."""
+    """The elements at constant indices along an axis, as slices if a few will do."""
     axis, wanted = position(axis, len(data.shape)), np.asarray(indices)
     extent = data.shape[axis]
     if wanted.dtype.kind not in "iu" or not wanted.size:
@@ -157,7 +173,7 @@ def take(t: Translation, data: Value, axis: int, indices: Any) -> Value:
         else:
             runs.append(range(index, index + 1))
         if len(runs) > _MAX_PIECES:
-            raise UnsupportedError(f"the indices form more than {_MAX_PIECES} slices")
+            return t.emit("take", data, t.literal(wanted % extent, "int32"), axis=axis)
     pieces = [
         cut(t, data, [axis], [run.start], [run.stop if run.stop >= 0 else -_FAR], [run.step])
         for run in runs
@@ -165,6 +181,14 @@ def take(t: Translation, data: Value, axis: int, indices: Any) -> Value:
     joined = t.emit("concat", *pieces, axis=axis) if len(pieces) > 1 else pieces[0]
     shape = (*data.shape[:axis], *wanted.shape, *data.shape[axis + 1 :])
     return joined if shape == joined.shape else reshape(t, joined, shape)
+
+
+def look_up(t: Translation, table: Value, axis: int, indices: Value) -> Value:
+    """The elements along an axis at indices that are an input of the model, or a view of one."""
+    axis = position(axis, len(table.shape))
+    found = t.emit("take", table, indices.origin, axis=axis)
+    shape = (*table.shape[:axis], *indices.shape, *table.shape[axis + 1 :])
+    return found if shape == found.shape else reshape(t, found, shape)
 
 
 def pad(
@@ -208,6 +232,34 @@ def slide(
     return squeeze(t, t.emit(op, *rows, dtype=dtype, **window), [2])
 
 
+def transposed_convolution(
+    t: Translation,
+    data: Value,
+    weight: Value,
+    groups: int,
+    output_padding: Sequence[int],
+    strides: Sequence[int],
+    dilation: Sequence[int],
+    padding: Sequence[int],
+    dtype: str | None = None,
+) -> Value:
+    """With IOHW weights. `padding` is cut from the result, and `output_padding` added to it."""
+    for axis, gap in enumerate(dilation, 2):
+        if gap != 1:
+            # Puts zeros between the taps.
+            shape, widths = list(weight.shape), [(0, 0)] * (len(weight.shape) + 1)
+            shape[axis], widths[axis + 1] = shape[axis] * gap, (0, gap - 1)
+            spread = pad(t, unsqueeze(t, weight, [axis + 1]), widths, "constant", 0)
+            weight = cut(t, reshape(t, spread, shape), [axis], [0], [1 - gap])
+    spatial = len(strides)
+    after = np.subtract(padding[spatial:], output_padding).tolist()
+    window = {"strides": strides, "padding": (*padding[:spatial], *(max(n, 0) for n in after))}
+    result = slide(t, "nn.conv2d_transpose", data, weight, dtype=dtype, groups=groups, **window)
+    if min(after) >= 0:
+        return result
+    return pad(t, result, [(0, max(-n, 0)) for n in (0, 0, *after)], "constant", 0)
+
+
 def reduce_axes(t: Translation, op: str, data: Value, axes: Sequence[int], keep: bool) -> Value:
     if op != "min":
         return t.emit(op, data, axis=tuple(axes), keepdims=keep)
@@ -228,8 +280,11 @@ def reciprocal(t: Translation, data: Value) -> Value:
 
 def power(t: Translation, base: Value, exponent: Value) -> Value:
     exponents = np.unique(t.static(exponent, "the exponent")).tolist()
+    if exponents in ([-0.5], [-1], [-2]) and base.dtype == FLOAT:
+        opposite = t.literal(np.full(exponent.shape, -exponents[0]), FLOAT)
+        return reciprocal(t, power(t, base, opposite))
     if exponents not in ([0.5], [1], [2], [3], [4]) or (exponents[0] < 1 and base.dtype != FLOAT):
-        raise UnsupportedError("the exponent must be one of 0.5, 1, 2, 3 and 4")
+        raise UnsupportedError("the exponent must be one of -2, -1, -0.5, 0.5, 1, 2, 3 and 4")
     result = t.emit("sqrt", base) if exponents[0] < 1 else base
     for _ in range(int(exponents[0]) - 1):
         result = t.emit("multiply", result, base)

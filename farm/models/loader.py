@@ -1,13 +1,15 @@
 """Finds the model that a user named, and attaches the user's data."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from farm.errors import InputError, listing, located
+from farm.errors import InputError, UnsupportedError, listing, located
 from farm.models.feeds import Feed, read_feed
-from farm.models.model import Model, bind
+from farm.models.model import Model, bind, check_indices
+from farm.models.refusals import PartlyUnsupportedError
 from farm.models.weights import load_weights
 from farm.models.zoo import ZOO
 
@@ -20,14 +22,27 @@ READERS = {
 """The reader for each extension. It is imported on first use, since the zoo needs none."""
 
 
-def load_model(name: str, input_file: str | None = None, weights: str | None = None) -> Model:
-    """The zoo model or model file `name`, with the values of --input and --weights."""
+def load_model(
+    name: str, input_file: str | None = None, weights: str | None = None, part: bool = False
+) -> Model:
+    """The zoo model or model file `name`, with the values of --input and --weights.
+
+    With `part`, a file is read as far as its unsupported nodes.
+    """
     feed = read_feed(Path(input_file)) if input_file else Feed()
-    model = _from_zoo(name, feed) if name in ZOO else _from_file(name, feed)
+    try:
+        model = _from_zoo(name, feed) if name in ZOO else _from_file(name, feed, part)
+    except PartlyUnsupportedError as error:
+        words = ["farm", "submit", name, "--supported-part"]
+        for option, value in (("--input", input_file), ("--weights", weights)):
+            words += [option, value] if value else []
+        hint = f"to check the part before them, run: {shlex.join(words)}"
+        raise UnsupportedError(f"{error}\n{hint}") from None
     if weights:
         model = load_weights(model, weights, complete=name in ZOO)
     if input_file:
         model = bind(model, feed)
+    check_indices(model)
     graph, notices = model.graph, list(model.notices)
     if name not in ZOO and (missing := [n for n in graph.parameters if n not in model.values]):
         notices.append(f"no values for {listing(missing, 3)}; they are generated from the seed")
@@ -48,12 +63,12 @@ def _from_zoo(name: str, feed: Feed) -> Model:
     return Model(name, graph)
 
 
-def _from_file(name: str, feed: Feed) -> Model:
+def _from_file(name: str, feed: Feed, part: bool) -> Model:
     path = Path(name)
     if not (reader := READERS.get(path.suffix.lower())):
         raise InputError(
             f"unknown model {name!r}; give a .relay, .onnx or Graph .json file, "
             f"or one of the zoo: {', '.join(ZOO)}"
         )
-    read: Callable[[Path, Feed], Model] = resolve_name(reader)
-    return read(path, feed)
+    read: Callable[[Path, Feed, bool], Model] = resolve_name(reader)
+    return read(path, feed, part)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError, first_index, listing, located
-from farm.graph import FLOAT, FLOAT_MAX, Graph, Shape, Tensor
+from farm.graph import FLOAT, FLOAT_MAX, Graph, Shape, Tensor, index_limits, maskable_tensors
 from farm.models.arrays import Arrays, require_finite
 from farm.models.feeds import Feed
 
@@ -63,8 +63,9 @@ def bind(model: Model, feed: Feed) -> Model:
             given[feed.label if feed.label in graph.sources else _only_input(model)] = feed.single
         if not given and model.fixed.isdisjoint(feed.named):
             raise InputError(f"it names no source of the model; give {listing(graph.sources)}")
+        masks = maskable_tensors(graph)
         values = {
-            name: conform(name, array, graph.tensors[name], flat=feed.memories)
+            name: conform(name, array, graph.tensors[name], feed.memories, mask=name in masks)
             for name, array in given.items()
         }
     return replace(
@@ -75,7 +76,19 @@ def bind(model: Model, feed: Feed) -> Model:
     )
 
 
-def conform(name: str, array: NDArray[Any], tensor: Tensor, flat: bool = False) -> NDArray[Any]:
+def check_indices(model: Model) -> None:
+    """Refuses indices of the user's that are outside their table, since hardware clips them."""
+    for name, limit in index_limits(model.graph).items():
+        if name in model.files:
+            with located(model.files[name]):
+                indices = model.values[name]
+                outside = (indices < 0) | (indices >= limit)
+                _refuse(name, indices, outside, f"outside its table; give 0 to {limit - 1}")
+
+
+def conform(
+    name: str, array: NDArray[Any], tensor: Tensor, flat: bool = False, mask: bool = False
+) -> NDArray[Any]:
     """The array in the tensor's shape and type. Nothing is rounded, wrapped or reordered."""
     fits = _trimmed(array.shape) == _trimmed(tensor.shape)
     if not fits and not (flat and array.shape == (tensor.size,)):
@@ -86,11 +99,12 @@ def conform(name: str, array: NDArray[Any], tensor: Tensor, flat: bool = False) 
         raise InputError(f"{name!r} holds {array.dtype.name}; give real numbers")
     if array.dtype.kind not in "biuf":
         array = array.astype(np.float64)
-    require_finite(name, array)
+    require_finite(name, array, mask and tensor.dtype == FLOAT)
     if tensor.dtype == FLOAT:
         if array.dtype != np.float32:
             array = array.astype(np.float64)
-            _refuse(name, array, abs(array) > FLOAT_MAX, "outside float32; scale the data down")
+            outside = np.isfinite(array) & (abs(array) > FLOAT_MAX)
+            _refuse(name, array, outside, "outside float32; scale the data down")
             if np.array_equal(single := array.astype(np.float32), array):
                 array = single
         return np.ascontiguousarray(array).reshape(tensor.shape)

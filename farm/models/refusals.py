@@ -4,13 +4,17 @@ import re
 from collections.abc import Sequence
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import FLOAT, Graph
+from farm.graph import Graph, stray_integers
 
 _MOST_LINES = 100
 _MOST_PLACES = 3
 _PLACES_WIDTH = 70
 # What sets apart the nodes of one op that are refused for one reason: a tensor's name or shape.
 _DETAIL = re.compile(r"(?<=: )(tensor )?'.*'(?= (is|has) )|\[[\d, -]*\]")
+
+
+class PartlyUnsupportedError(UnsupportedError):
+    """A model has unsupported nodes, and a part before them that could be checked."""
 
 
 class Refusals:
@@ -34,7 +38,10 @@ class Refusals:
         if not self:
             self.error = error
 
-    def raise_if_any(self) -> None:
+    def reasons(self) -> list[str]:
+        return [reason for reason, _ in self._groups.values()]
+
+    def raise_if_any(self, kind: type[UnsupportedError] = UnsupportedError) -> None:
         if not self._groups:
             if self.error:
                 raise self.error
@@ -49,7 +56,7 @@ class Refusals:
         if self.error:
             lines.append(f"after that: {self.error}")
         head = "these parts are unsupported; cut them off, or use the ops in docs/ops.md:"
-        raise UnsupportedError("\n".join([head, *lines]))
+        raise kind("\n".join([head, *lines]))
 
 
 def _where(places: Sequence[str]) -> str:
@@ -66,9 +73,8 @@ def _shortened(text: str, width: int) -> str:
 
 
 def require_one_kind(graph: Graph) -> None:
-    """Refuses a graph that has both floats and integers."""
-    integers = [name for name, tensor in graph.tensors.items() if tensor.dtype != FLOAT]
-    if graph.is_float and integers:
+    """Refuses a graph that has both floats and integers, unless those are indices."""
+    if integers := stray_integers(graph):
         raise UnsupportedError(
             f"{integers[0]!r} is {graph.tensors[integers[0]].dtype} in a float model; "
             "make every tensor float32, or every tensor an integer"

@@ -9,13 +9,32 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from farm.errors import InputError, UnsupportedError
-from farm.graph import FLOAT, MAX_ELEMENTS, OPS, Graph, GraphBuilder, Node, Shape, ShapeLimitError
+from farm.errors import InputError, UnsupportedError, listing
+from farm.graph import (
+    FLOAT,
+    MAX_ELEMENTS,
+    OPS,
+    Graph,
+    GraphBuilder,
+    Node,
+    Shape,
+    ShapeLimitError,
+    has_later_ops,
+    maskable_tensors,
+)
 from farm.models.arrays import require_finite
 from farm.models.feeds import Feed, OpenShape
 from farm.models.model import Model
-from farm.models.refusals import Refusals, require_one_kind
-from farm.models.values import Value, constant, require_element_type, require_held, require_tensor
+from farm.models.norms import gather_norms
+from farm.models.refusals import PartlyUnsupportedError, Refusals, require_one_kind
+from farm.models.values import (
+    INDEX_TYPES,
+    Value,
+    constant,
+    require_element_type,
+    require_held,
+    require_tensor,
+)
 
 Converter = Callable[..., Any]
 """Takes the translation and the operands, then the attributes. Returns one value, or several."""
@@ -42,6 +61,8 @@ class Translation:
         self._stem = ""
         self._emitted: list[str] = []
         self._literal_elements = 0
+        self._translated: list[tuple[Value, bool]] = []
+        """The results of the file's nodes so far, and whether each was its node's only one."""
 
     def input_shapes(self, declared: Mapping[str, OpenShape], feed: Feed) -> dict[str, Shape]:
         """The inputs' shapes. One left open is guessed, so that the nodes are still checked."""
@@ -79,16 +100,20 @@ class Translation:
             remedy = "" if ";" in problem else "; correct the model"
             self.refusals.defer(InputError(f"{place}: {op}: {problem}{remedy}"))
             return None
+        self._translated += [(value, len(parts) == 1) for value in parts]
         usable = [self._keys.get(value) for value in parts if not value.flaw]
         if self._emitted and usable == self._emitted[-1:]:
             self._wholes.update(dict.fromkeys(self._emitted[:-1], self._emitted[-1]))
         return result
 
     def emit(self, op: str, *operands: Value, dtype: str | None = None, **attributes: Any) -> Value:
-        keys = [self._use(operand) for operand in operands]
+        if view := self._view_of_wide_indices(op, operands, dtype, attributes):
+            return view
+        data = operands[:1] if OPS[op].takes_indices else operands
+        keys = [self._use(operand, indices=n >= len(data)) for n, operand in enumerate(operands)]
         if dtype is not None:
             require_element_type("the result", dtype)
-        if len(types := dict.fromkeys(operand.dtype for operand in operands)) > 1 and not dtype:
+        if len(types := dict.fromkeys(operand.dtype for operand in data)) > 1 and not dtype:
             raise InputError(f"the operands have types {' and '.join(types)}; cast them to one")
         if len({kind == FLOAT for kind in (*types, dtype or operands[0].dtype)}) > 1:
             raise UnsupportedError("floats and integers cannot be mixed in one model")
@@ -102,9 +127,25 @@ class Translation:
             raise type(error)(problem.replace(f"tensor {key!r}", "the result")) from None
         tensor = self._builder.tensors[key]
         value = Value(name, "computed", (tensor.shape, tensor.dtype), named=False)
+        if op in ("reshape", "astype") and {*types, value.dtype} <= INDEX_TYPES:
+            value.view_of = operands[0].origin
+        value.is_condition = OPS[op].kind == "layout" and operands[0].is_condition
         self._keys[value] = key
         self._emitted.append(key)
         return value
+
+    def _view_of_wide_indices(
+        self, op: str, operands: Sequence[Value], dtype: str | None, attributes: Mapping[str, Any]
+    ) -> Value | None:
+        """A reshape or a cast of an input to or from int64. It has no node: only lookups use it."""
+        if op not in ("reshape", "astype") or not isinstance(data := operands[0], Value):
+            return None
+        types = {data.dtype, dtype or data.dtype, data.origin.dtype}
+        if data.origin.kind != "argument" or "int64" not in types or not types <= INDEX_TYPES:
+            return None
+        shape = OPS[op].shape([data.shape], dict(attributes))
+        held = shape, dtype or data.dtype
+        return Value(data.name, "computed", held, named=False, view_of=data.origin)
 
     def literal(self, contents: Any, dtype: str) -> Value:
         self._literal_elements += np.size(contents)
@@ -127,10 +168,26 @@ class Translation:
             raise UnsupportedError(f"{what} must be a constant")
         return given.array.tolist()
 
-    def finish(self, name: str, outputs: Sequence[tuple[str, Value]], order: list[Value]) -> Model:
-        """The model, unless anything was refused. `order` has the file's arguments as listed."""
+    def finish(
+        self,
+        name: str,
+        outputs: Sequence[tuple[str, Value]],
+        order: list[Value],
+        part: bool = False,
+    ) -> Model:
+        """The model, or with `part`, what comes before its refused nodes.
+
+        `order` has the file's arguments as listed.
+        """
         results = self._results(outputs)
-        self.refusals.raise_if_any()
+        if self.refusals:
+            results = self._supported_results(results, order)
+            if not (results and part):
+                self.refusals.raise_if_any(PartlyUnsupportedError if results else UnsupportedError)
+            self.notices.append(
+                f"only the part up to {listing((value.name for value in results), 3)} is checked; "
+                f"the rest has {listing(self.refusals.reasons(), 3)}"
+            )
         graph = self._builder.finish(*(self._keys[value] for value in results))
         values = {key: value for value, key in self._keys.items() if key in graph.tensors}
         names = _unique_names(values, set(results))
@@ -145,11 +202,32 @@ class Translation:
             for key, value in values.items()
             if value.kind == "constant" and value.array is not None
         }
+        if graph.is_float and has_later_ops(graph):
+            graph = gather_norms(graph, known)
+            known = {name: array for name, array in known.items() if name in graph.tensors}
+        masks = maskable_tensors(graph)
         for source, array in known.items():
-            require_finite(source, array)
+            require_finite(source, array, mask=source in masks)
         unused = frozenset(value.name for value in order) - graph.tensors.keys()
         notices = tuple(dict.fromkeys(self.notices))
         return Model(name, graph, known, notices=notices, unused=unused, fixed=fixed)
+
+    def _supported_results(self, outputs: list[Value], arguments: list[Value]) -> list[Value]:
+        """The outputs and the last tensors that no refused node comes before."""
+        values = [value for value, alone in self._translated if alone or value.named]
+        keys = {
+            self._keys[value]: value
+            for value in values
+            if value.kind == "computed" and value in self._keys and not value.view_of
+        }
+        if self.refusals.error or not keys:
+            return []
+        graph = self._builder.finish(*keys)
+        inputs = {self._keys[value] for value in arguments if value in self._keys}
+        # Any other input of the graph stands in for the result of a refused node.
+        sound = graph.downstream(inputs) - graph.downstream(set(graph.inputs) - inputs)
+        readers = graph.slice(sound & keys.keys()).consumers()
+        return [v for key, v in keys.items() if key in sound and (v in outputs or not readers[key])]
 
     def _results(self, outputs: Sequence[tuple[str, Value]]) -> list[Value]:
         """For each output, a computed tensor of its own, which carries its name."""
@@ -167,14 +245,19 @@ class Translation:
                 results[value] = None
         return list(results)
 
-    def _use(self, value: Value) -> str:
+    def _use(self, value: Value, indices: bool) -> str:
         require_tensor(value)
+        # A computed value without a node is a view of int64 indices.
+        held = value.origin if value.kind == "computed" and value not in self._keys else value
+        dtype = "int32" if indices and held.dtype == "int64" else held.dtype
+        if dtype in ("int64", "bool") and held in self.settable:
+            self.static(held, f"an operand of type {dtype}")
+        require_element_type(repr(held.name), dtype if held is value else "int64")
         if value not in self._keys:
-            require_element_type(repr(value.name), value.dtype)
             key = str(len(self._keys))
             declare = self._builder.parameter if value.kind == "constant" else self._builder.input
             try:
-                declare(key, value.shape, value.dtype)
+                declare(key, value.shape, dtype)
             except InputError as error:
                 raise type(error)(str(error).replace(repr(key), repr(value.name), 1)) from None
             self._keys[value] = key
@@ -228,6 +311,8 @@ def _weight_arguments(graph: Graph) -> set[str]:
     def serves_as_weight(name: str, reader: Node) -> bool:
         shape, result = graph.tensors[name].shape, graph.tensors[reader.output].shape
         op = OPS[reader.op]
+        if op.takes_indices:
+            return name == reader.inputs[0] and reader.inputs[1] in graph.inputs
         if op.takes_weights:
             return name != reader.inputs[0]
         if reader.output in weights:

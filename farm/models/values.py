@@ -12,6 +12,7 @@ from farm.graph import FLOAT, Shape
 
 INTEGER_TYPES = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
 ELEMENT_TYPES = (FLOAT, *INTEGER_TYPES)
+INDEX_TYPES = frozenset({"int32", "int64"})
 
 
 @dataclass(eq=False)
@@ -27,6 +28,14 @@ class Value:
     """Whether the name is the file's own."""
     flaw: str = ""
     """Why no node may read it."""
+    view_of: "Value | None" = None
+    """The indices that it holds, in the same order, under another shape or integer type."""
+    is_condition: bool = False
+    """Whether it is computed, and of type bool in the file."""
+
+    @property
+    def origin(self) -> "Value":
+        return self.view_of or self
 
     @property
     def shape(self) -> Shape:

@@ -46,7 +46,9 @@ class Layers:
         weight = self.builder.parameter(
             f"{module or name}.weight", (units, self.builder.shape(x)[-1])
         )
-        return self._biased(self.builder.emit("linear", x, weight, name=name), module or name)
+        x = self.builder.emit("linear", x, weight, name=name)
+        bias = self.builder.parameter(f"{module or name}.bias", (units,))
+        return self.builder.emit("add", x, bias, name=f"{x}.biased")
 
     def batch_norm(self, name: str, x: str, module: str | None = None) -> str:
         statistics = (
@@ -73,10 +75,9 @@ class Layers:
         return self.builder.finish(self.builder.emit("nn.softmax", logits, name="softmax"))
 
     def _biased(self, x: str, module: str) -> str:
-        _, channels, *image = self.builder.shape(x)
+        channels = self.builder.shape(x)[1]
         bias = self.builder.parameter(f"{module}.bias", (channels,))
-        if image:
-            bias = self.builder.emit("reshape", bias, name=f"{x}.offset", shape=(channels, 1, 1))
+        bias = self.builder.emit("reshape", bias, name=f"{x}.offset", shape=(channels, 1, 1))
         return self.builder.emit("add", x, bias, name=f"{x}.biased")
 
 
@@ -188,6 +189,44 @@ def _mobilenet_v2(batch: int = 1) -> Graph:
     return net.classify(net.dense("classifier.1", net.flatten(x), 1000))
 
 
+def _transformer(batch: int = 1) -> Graph:
+    """One encoder block, from 8 tokens out of 50 to scores for each of them."""
+    builder = GraphBuilder()
+    net, emit = Layers(builder), builder.emit
+    tokens, width, heads, words = 8, 24, 2, 50
+
+    def layer_norm(name: str, x: str) -> str:
+        over: dict[str, Any] = {"axis": -1, "keepdims": True}
+        x = emit(
+            "subtract", x, emit("mean", x, name=f"{name}.mean", **over), name=f"{name}.centred"
+        )
+        deviation = emit("root_mean_square", x, name=f"{name}.deviation", epsilon=1e-5, **over)
+        x = emit("divide", x, deviation, name=name)
+        x = emit(
+            "multiply", x, builder.parameter(f"{name}.weight", (width,)), name=f"{name}.scaled"
+        )
+        return emit("add", x, builder.parameter(f"{name}.bias", (width,)), name=f"{name}.biased")
+
+    def by_head(name: str, x: str, axes: tuple[int, ...]) -> str:
+        x = net.dense(name, x, width)
+        x = emit("reshape", x, name=f"{name}.split", shape=(batch, tokens, heads, -1))
+        return emit("permute_dims", x, name=f"{name}.heads", axes=axes)
+
+    table = builder.parameter("embedding.weight", (words, width))
+    x = emit("take", table, builder.input("input", (batch, tokens), "int32"), name="embedding")
+    x = emit("add", x, builder.parameter("position.weight", (tokens, width)), name="position")
+    y = layer_norm("norm1", x)
+    query, key = by_head("query", y, (0, 2, 1, 3)), by_head("key", y, (0, 2, 3, 1))
+    attention = emit("nn.softmax", emit("matmul", query, key, name="scores"), name="attention")
+    y = emit("matmul", attention, by_head("value", y, (0, 2, 1, 3)), name="context")
+    y = emit("permute_dims", y, name="context.tokens", axes=(0, 2, 1, 3))
+    y = emit("reshape", y, name="context.joined", shape=(batch, tokens, width))
+    x = emit("add", net.dense("projection", y, width), x, name="residual1")
+    y = emit("nn.gelu", net.dense("fc1", layer_norm("norm2", x), 2 * width), name="gelu")
+    x = emit("add", net.dense("fc2", y, width), x, name="residual2")
+    return net.classify(net.dense("head", x, words))
+
+
 # Each takes `batch` as a keyword.
 ZOO: dict[str, Callable[..., Graph]] = {
     "mlp": _mlp,
@@ -198,4 +237,5 @@ ZOO: dict[str, Callable[..., Graph]] = {
     "resnet18": _resnet18,
     "squeezenet": _squeezenet,
     "mobilenet-v2": _mobilenet_v2,
+    "transformer-tiny": _transformer,
 }

@@ -8,6 +8,7 @@ from .generation import source_roles as source_roles
 from .generation import weight_gain as weight_gain
 from .measures import UNBOUNDED_ERROR as UNBOUNDED_ERROR
 from .measures import commonest_share as commonest_share
+from .measures import find_masked as find_masked
 from .measures import may_overflow as may_overflow
 from .measures import relative_error as relative_error
 from .quantization import quantize as quantize

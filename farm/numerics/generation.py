@@ -36,13 +36,13 @@ _SIGNED_BY_CHANCE = ("scale", "divisor")
 _LEAST_POSITIVE_SHARE = 0.35
 
 
-def generate(name: str, tensor: Tensor, role: Role, seed: int) -> NDArray[Any]:
-    """Random real values for a source, in the range that suits its role."""
+def generate(name: str, tensor: Tensor, role: Role, seed: int, limit: int = 0) -> NDArray[Any]:
+    """Random real values for a source, in the range that suits its role, or indices to `limit`."""
     random = np.random.Generator(np.random.SFC64(int(hash_fields(seed, name), 16)))
     dtype = tensor.number
     values: NDArray[Any]
     if dtype.wraps:
-        least, most = _INTEGER_RANGES[role]
+        least, most = (0, limit - 1) if role == "index" else _INTEGER_RANGES[role]
         bounds = max(least, dtype.lowest), min(most, dtype.highest)
         values = random.integers(*bounds, tensor.size, np.int32, endpoint=True)
     else:
@@ -89,6 +89,7 @@ def weight_gain(result: NDArray[np.float32]) -> float:
 
 # Where a tensor has several uses, the most demanding one decides.
 _BY_DEMAND: tuple[Role, ...] = (
+    "index",
     "variance",
     "positive",
     "divisor",
@@ -113,7 +114,8 @@ def source_roles(graph: Graph) -> dict[str, Role]:
 def _operand_role(graph: Graph, node: Node, position: int, wanted: Role) -> Role:
     """The role of a node's operand, given that its result has the role `wanted`."""
     op = find_op(node.op)
-    if wanted in op.passed_roles:
+    # What makes indices in an integer model is ordinary data, since they are clipped.
+    if wanted in op.passed_roles and wanted != "index":
         return op.passed_roles[wanted]
     declared = op.roles[min(position, len(op.roles) - 1)]
     if op.broadcast_role not in ("bias", "scale"):

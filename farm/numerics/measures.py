@@ -6,10 +6,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from farm.graph import DType
+
 UNBOUNDED_ERROR = 1e9
 """Stands for an infinite or undefined error, which JSON cannot hold."""
 
 _PIECE = 1 << 16
+# Masks are minus infinity, the least float, or as little as -10,000 with a logit added.
+_MASK = -8192.0
+
+
+def find_masked(
+    actual: NDArray[Any], expected: NDArray[Any], dtype: DType | None = None
+) -> NDArray[np.bool_]:
+    """Where both hold a mask: a logit so low that its exact value makes no difference.
+
+    `actual` is raw values of `dtype`, if that is given. A tensor that is all low is no mask.
+    """
+    low = max(_MASK / dtype.step, dtype.lowest / 2) if dtype else _MASK
+    masked = np.asarray((expected <= _MASK) & (actual <= low))
+    return masked if masked.size == 1 or not masked.all() else np.zeros_like(masked)
 
 
 def relative_error(actual: NDArray[Any], expected: NDArray[Any], scale: float = 1.0) -> float:

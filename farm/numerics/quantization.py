@@ -12,7 +12,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import DType, Graph, GraphBuilder, Node, Shape, find_op
+from farm.graph import DType, Graph, GraphBuilder, Node, Shape, find_op, stray_integers
 from farm.numerics.conversion import to_raw
 
 _TABLE_BITS = 12
@@ -43,12 +43,10 @@ def quantize(model: Graph, number_format: DType, fold: bool = True) -> Quantized
 
 
 def _check_types(model: Graph) -> None:
-    floats = [name for name, tensor in model.tensors.items() if tensor.number.kind == "float"]
-    if floats and len(floats) < len(model.tensors):
-        other = next(name for name in model.tensors if name not in floats)
+    for other in stray_integers(model):
         raise UnsupportedError(
-            f"{floats[0]!r} is float but {other!r} is {model.tensors[other].dtype}; "
-            "a model must be all float, or have no float at all"
+            f"{other!r} is {model.tensors[other].dtype} in a float model; "
+            "apart from indices, a model must be all float, or have no float at all"
         )
     for name in set(model.outputs) & set(model.sources):
         raise UnsupportedError(f"output {name!r} is not computed, so there is nothing to check")
@@ -69,12 +67,11 @@ class _Quantizer:
         self._constants: dict[str, NDArray[np.float64]] = {}
         self._types: dict[str, DType] = {}
         self._names = set(model.tensors)
-        self._is_float = model.is_float
         self._folds = fold and model.is_float
         for name in model.inputs:
             self._integers.input(name, self.shape(name), str(self.type_of(name)))
         for name in model.parameters:
-            self._floats.parameter(name, self.shape(name))
+            self._floats.parameter(name, self.shape(name), model.tensors[name].dtype)
 
     def shape(self, name: str) -> Shape:
         return (self._model.tensors.get(name) or self._floats.tensors[name]).shape
@@ -82,7 +79,8 @@ class _Quantizer:
     def type_of(self, name: str) -> DType:
         if name in self._types:
             return self._types[name]
-        return self._format if self._is_float else self._model.tensors[name].number
+        own = self._model.tensors[name].number
+        return self._format if own.kind == "float" else own
 
     def fresh_name(self, stem: str, dtype: DType) -> str:
         name, count = stem, 1

@@ -10,9 +10,9 @@ from msgspec import structs
 from farm.artifacts import Workspace
 from farm.calyx import check_flags, with_library
 from farm.errors import InputError
-from farm.graph import DType, Graph, parse_dtype
+from farm.graph import DType, Graph, maskable_tensors, parse_dtype
 from farm.models import ZOO, Model, load_model
-from farm.numerics import first_outside, quantize
+from farm.numerics import find_masked, first_outside, quantize
 from farm.plan.designs import plan_design
 from farm.plan.draft import Draft
 from farm.plan.keys import data_key
@@ -50,7 +50,9 @@ def make_plan(
         plan_snapshots(_with_absolute_paths(request), capacity.kind, draft)
         name, reference, number_format = Path(request.model).name, None, ""
     else:
-        model = model or load_model(request.model, request.input, request.weights)
+        model = model or load_model(
+            request.model, request.input, request.weights, request.supported_part
+        )
         reference, graph = _plan_model(model, request, capacity, draft, internal_memories)
         name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
     compiler = compiler or resolve_compiler(request.calyx)
@@ -178,10 +180,14 @@ def _number_format(request: Request) -> DType:
 
 def _check_ranges(model: Model, graph: Graph) -> None:
     """Refuses data that the format cannot hold. Saturated, it would be another network's."""
+    masks = maskable_tensors(model.graph)
     for name, file in model.files.items():
         if name not in graph.sources or name not in model.values:
             continue
         dtype, values = graph.tensors[name].number, model.values[name]
+        if name in masks:
+            values = values.copy()
+            values[find_masked(values, values)] = 0
         if (index := first_outside(values, dtype)) is not None:
             raise InputError(
                 f"{file}: {name}{list(index)} is {values[index]:g}, which {dtype} cannot hold; "

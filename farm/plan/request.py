@@ -29,6 +29,7 @@ class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
     whole: bool = False
     input: str | None = None
     weights: str | None = None
+    supported_part: bool = False
     design: str | None = None
     bind: tuple[str, ...] = ()
     expect: str | None = None

@@ -1,6 +1,6 @@
 """TVM's float run and integer run of a model, side by side."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
 from farm.errors import ReferenceRunError
-from farm.graph import Node, find_op, parse_dtype
+from farm.graph import FLOAT_MAX, Node, find_op, index_limits, maskable_tensors, parse_dtype
 from farm.numerics import (
     commonest_share,
+    find_masked,
     generate,
     may_overflow,
     quantize,
     relative_error,
     source_roles,
+    storage_type,
     to_raw,
     weight_gain,
 )
@@ -44,7 +46,8 @@ class _ReferenceRun:
         floats = [(g, float_node) for g in (self._model, self._folded) if self._model.is_float]
         self._machine = CompiledNodes([*floats, (self._graph, integer_node)])
         self._stress = StressRun(spec, self._graph, self._machine, artifacts)
-        self._roles = source_roles(self._model)
+        self._roles, self._limits = source_roles(self._model), index_limits(self._model)
+        self._maskable = maskable_tensors(self._model) if self._model.is_float else set()
         self._producers, self._consumers = self._model.producers(), self._model.consumers()
         self._folds = self._folded.producers()
         self._reals: dict[str, NDArray[Any]] = {}
@@ -82,15 +85,18 @@ class _ReferenceRun:
             elif name in self._quantized.constants:
                 self._reals[name] = self._quantized.constants[name]
             elif name in self._roles:
-                tensor = self._model.tensors[name]
-                self._reals[name] = generate(name, tensor, self._roles[name], self._spec.seed)
+                tensor, limit = self._model.tensors[name], self._limits.get(name, 0)
+                role, seed = self._roles[name], self._spec.seed
+                self._reals[name] = generate(name, tensor, role, seed, limit)
             else:
                 node = self._folds[name]
                 (self._reals[name],) = self._machine.run(self._folded, node, self._floats(node))
         return self._reals[name]
 
-    def _floats(self, node: Node) -> dict[str, NDArray[np.float32]]:
-        return {name: np.asarray(self._real(name), np.float32) for name in node.inputs}
+    def _floats(self, node: Node) -> dict[str, NDArray[Any]]:
+        """A node's operands in the float run, where only indices are integers."""
+        tensors = ChainMap(self._model.tensors, self._folded.tensors)
+        return {n: np.asarray(self._real(n), storage_type(tensors[n].number)) for n in node.inputs}
 
     def _run_float(self, node: Node) -> None:
         (result,) = self._machine.run(self._model, node, self._floats(node))
@@ -115,21 +121,46 @@ class _ReferenceRun:
         for name in node.inputs:
             if name not in self._raws:
                 raw, saturations = to_raw(self._real(name), self._graph.tensors[name].number)
-                self._record(name, raw, saturations=saturations)
+                masked = self._masked(name, raw)
+                if masked is not None and saturations:
+                    dtype = self._graph.tensors[name].number
+                    saturations = to_raw(self._real(name)[~masked], dtype)[1]
+                self._record(name, raw, saturations=saturations, peak=self._peak(name, masked))
         result, *unsaturated = self._machine.run(self._graph, node, self._raws)
         tensor = self._graph.tensors[node.output]
-        facts: dict[str, Any] = {
-            "saturations": sum(int(np.count_nonzero(wide != result)) for wide in unsaturated)
-        }
+        masked = self._masked(node.output, result)
+        facts: dict[str, Any] = {"peak": self._peak(node.output, masked)}
+        for wide in unsaturated:
+            saturated = wide != result
+            # A softmax takes its maximum from masked logits too.
+            operand = self._masked(node.inputs[0], self._raws[node.inputs[0]])
+            for harmless in (masked, operand if node.part_of else None):
+                if harmless is not None and harmless.shape == saturated.shape:
+                    saturated &= ~harmless
+            facts["saturations"] = int(np.count_nonzero(saturated))
         if node.output in self._spec.keep:
             facts["commonest_share"] = commonest_share(result)
         if self._model.is_float and node.output == node.origin and self._is_reported(node):
-            facts["error"] = relative_error(result, self._reals[node.output], tensor.number.step)
+            real, kept = self._reals[node.output], ... if masked is None else ~masked
+            facts["error"] = relative_error(result[kept], real[kept], tensor.number.step)
         if (terms := count_terms(self._graph, node)) > 1 and not tensor.number.wraps:
             data, weights = (self._raws[name] for name in node.inputs)
             facts["may_overflow"] = may_overflow(data, weights, terms)
         self._record(node.output, result, **facts)
         self._stress.follow(node, self._raws)
+
+    def _masked(self, name: str, raw: NDArray[Any]) -> NDArray[np.bool_] | None:
+        """The places of a mask in both runs, whose difference there is no loss of precision."""
+        if name not in self._maskable:
+            return None
+        return find_masked(raw, self._real(name), self._graph.tensors[name].number)
+
+    def _peak(self, name: str, masked: NDArray[np.bool_] | None) -> float | None:
+        if name not in self._model.tensors or self._model.tensors[name].number.wraps:
+            return None
+        real = self._real(name) if masked is None else self._real(name)[~masked]
+        peak = float(max(real.max(initial=0), -real.min(initial=0)))
+        return peak if peak < FLOAT_MAX else FLOAT_MAX
 
     def _is_reported(self, node: Node) -> bool:
         return node.output in self._spec.keep or find_op(node.op).view
@@ -152,7 +183,9 @@ class _ReferenceRun:
                 continue
             if name not in theirs or theirs[name].shape != ours[name].shape:
                 raise ReferenceRunError(f"onnxruntime gives {name!r} another shape, or none")
-            error = relative_error(ours[name], theirs[name])
+            # A mask's size would hide any difference in the logits beside it.
+            kept = ~find_masked(ours[name], theirs[name]) if name in self._maskable else ...
+            error = relative_error(ours[name][kept], theirs[name][kept])
             # Values next to zero have no meaningful relative error.
             if error > allowed and not np.allclose(
                 ours[name], theirs[name], 1e-5 * bool(allowed), 1e-6, True

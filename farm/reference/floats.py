@@ -9,15 +9,21 @@ from numpy.typing import NDArray
 from tvm import relax
 
 from farm.graph import Attributes, Graph, Node, Shape, Tensor, sliced_ranges
+from farm.numerics import storage_type
 from farm.reference.machine import CompiledNodes, Expression
 
 R = relax.op
+COMPARISONS = ("less", "less_equal", "equal", "isnan")
+"""The ops for which Relax gives booleans."""
 
 
 def run_float(graph: Graph, values: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Every tensor of a float graph, in this process."""
     machine = CompiledNodes([(graph, float_node)])
-    tensors = {name: np.asarray(values[name], np.float32) for name in graph.sources}
+    tensors = {
+        name: np.asarray(values[name], storage_type(graph.tensors[name].number))
+        for name in graph.sources
+    }
     for node in graph.nodes:
         (tensors[node.output],) = machine.run(graph, node, tensors)
     return tensors
@@ -27,7 +33,8 @@ def float_node(
     node: Node, operands: Sequence[Expression], types: Sequence[Tensor], result: Tensor
 ) -> list[Expression]:
     """The Relax expression for a node of a float graph, as a list of one."""
-    return [relax_op(node, operands, types)]
+    value = relax_op(node, operands, types)
+    return [R.astype(value, "float32") if node.op in COMPARISONS else value]
 
 
 def relax_op(
@@ -90,6 +97,26 @@ def _hard_swish(x: Sequence[Expression], *_: object) -> Expression:
     return R.multiply(x[0], R.clip(R.add(R.divide(x[0], _real(6)), _real(0.5)), 0.0, 1.0))
 
 
+def _root_mean_square(x: Sequence[Expression], _: object, attributes: Attributes) -> Expression:
+    mean = R.mean(R.multiply(x[0], x[0]), attributes["axis"] or None, attributes["keepdims"])
+    return R.sqrt(R.add(mean, _real(attributes["epsilon"])))
+
+
+def _take(x: Sequence[Expression], shapes: Sequence[Shape], attributes: Attributes) -> Expression:
+    along = attributes["axis"] % len(shapes[0])
+    return R.take(x[0], R.astype(x[1], "int64"), along, mode="clip")
+
+
+def _transposed(
+    x: Sequence[Expression], shapes: Sequence[Shape], attributes: Attributes
+) -> Expression:
+    # Relax cannot cut off more than the kernel's reach.
+    whole = R.nn.conv2d_transpose(*x, attributes["strides"], groups=attributes["groups"])
+    top, left, bottom, right = attributes["padding"]
+    far = 1 << 31
+    return R.strided_slice(whole, [2, 3], [top, left], [-bottom or far, -right or far])
+
+
 _SPELLINGS: dict[str, Callable[[Sequence[Expression], Sequence[Shape], Attributes], Expression]] = {
     "linear": _linear,
     "nn.lrn": _lrn,
@@ -97,6 +124,10 @@ _SPELLINGS: dict[str, Callable[[Sequence[Expression], Sequence[Shape], Attribute
     "nn.hardswish": _hard_swish,
     "nn.pad": _pad,
     "strided_slice": _slice,
+    "root_mean_square": _root_mean_square,
+    "take": _take,
+    "nn.conv2d_transpose": _transposed,
+    "where": lambda x, *_: R.where(R.not_equal(x[0], R.zeros_like(x[0])), x[1], x[2]),
     "astype": lambda x, *_: x[0],
     "concat": lambda x, _, attributes: R.concat(list(x), attributes["axis"]),
     "clip": lambda x, _, attributes: R.clip(x[0], attributes["min"], attributes["max"]),

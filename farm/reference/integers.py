@@ -5,14 +5,14 @@ TVM treats signed overflow as undefined, so whatever may overflow is computed wi
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import ceil, log2, prod, sqrt
 
 import numpy as np
 from tvm import relax
 
 from farm.graph import FLOAT_MAX, DType, Node, Tensor, find_op
 from farm.numerics import storage_type
-from farm.reference.floats import relax_op
+from farm.reference.floats import COMPARISONS, relax_op
 from farm.reference.machine import Expression
 
 R = relax.op
@@ -145,11 +145,35 @@ def _sqrt(call: _Call) -> Exact:
     fraction = call.result.number.fraction
     radicand, gain = R.maximum(call.wide(), _int(0)), 2 * fraction - call.fraction()
     radicand = R.right_shift(radicand, _int(-gain)) if gain < 0 else _rescale(radicand, 0, gain)
+    return _whole_root(radicand), fraction
+
+
+def _whole_root(radicand: Expression) -> Expression:
     # Past 2**53, the float root can be one too large or too small.
     root = R.astype(R.sqrt(R.astype(radicand, "float64")), "int64")
     root = R.subtract(root, R.astype(R.greater(R.multiply(root, root), radicand), "int64"))
     above = R.add(root, _int(1))
-    return R.where(R.less_equal(R.multiply(above, above), radicand), above, root), fraction
+    return R.where(R.less_equal(R.multiply(above, above), radicand), above, root)
+
+
+def _root_mean_square(call: _Call) -> Exact:
+    """As docs/verdicts.md defines it, on operands that are widened to 32 bits."""
+    attributes, count = call.node.attributes, call.types[0].size // call.result.size
+    fraction = call.fraction() + 32 - call.types[0].number.width
+    data, power = _rescale(call.wide(), call.fraction(), fraction), ceil(log2(count) / 2)
+    squares = _rescale(R.multiply(data, data), 2 * power, 0)
+    total = R.sum(squares, attributes["axis"] or None, attributes["keepdims"])
+    epsilon = round(attributes["epsilon"] * count * 2.0 ** (2 * fraction - 2 * power))
+    root = _whole_root(R.add(total, _int(min(epsilon, 2**61))))
+    return R.multiply(root, _int(round(2**power / sqrt(count) * 2**29))), fraction + 29
+
+
+def _compare(call: _Call) -> Exact:
+    return R.astype(_aligned(call)[0], "int64"), 0
+
+
+def _take(call: _Call) -> Exact:
+    return R.astype(relax_op(call.node, call.operands, call.types), "int64"), call.fraction()
 
 
 def _bounded(call: _Call) -> Exact:
@@ -179,6 +203,10 @@ def _interpolate(call: _Call) -> Exact:
 
 
 _SPECIAL: dict[str, Callable[[_Call], Exact]] = {
+    **dict.fromkeys(COMPARISONS, _compare),
+    "isnan": lambda call: (R.zeros_like(call.wide()), 0),
+    "take": _take,
+    "root_mean_square": _root_mean_square,
     "divide": _divide,
     "mean": _mean,
     "sqrt": _sqrt,

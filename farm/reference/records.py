@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.graph import Graph, parse_dtype
+from farm.graph import Graph, index_limits, parse_dtype
 from farm.numerics import generate, quantize, source_roles, to_real
 from farm.verdict import Failure
 
@@ -37,6 +37,8 @@ class TensorFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     saturations: int = 0
     commonest_share: float = 0.0
     may_overflow: bool = False
+    peak: float | None = None
+    """The greatest magnitude of its float values, masks apart."""
 
 
 class Reference(Struct, frozen=True, tag="reference"):
@@ -100,13 +102,13 @@ def value_reader(
 ) -> Callable[[str], NDArray[Any]]:
     """A function that gives the real values of a source or a kept tensor."""
     integers = quantize(spec.graph, parse_dtype(spec.format), spec.fold).graph
-    roles = source_roles(spec.graph)
+    roles, limits = source_roles(spec.graph), index_limits(spec.graph)
 
     def read(name: str) -> NDArray[Any]:
         if (facts := reference.tensors.get(name)) and facts.raw:
             return to_real(artifacts.array(facts.raw), integers.tensors[name].number)
         if name in spec.values:
             return artifacts.array(spec.values[name])
-        return generate(name, spec.graph.tensors[name], roles[name], spec.seed)
+        return generate(name, spec.graph.tensors[name], roles[name], spec.seed, limits.get(name, 0))
 
     return read

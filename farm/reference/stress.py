@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.graph import Graph, Node, Tensor, find_op
+from farm.graph import Graph, Node, Tensor, find_op, index_limits
 from farm.hashing import hash_fields
 from farm.numerics import to_raw
 from farm.reference.machine import CompiledNodes
@@ -31,6 +31,7 @@ class StressRun:
         self._spec, self._graph, self._machine, self._artifacts = spec, graph, machine, artifacts
         self._layers = {name: layer for layer, names in spec.stressed.items() for name in names}
         self._producers, self._activations = graph.producers(), graph.downstream(graph.inputs)
+        self._limits = index_limits(graph)
         self._values: dict[str, dict[str, NDArray[Any]]] = {layer: {} for layer in spec.stressed}
         self.stored: dict[str, dict[str, str]] = {layer: {} for layer in spec.stressed}
 
@@ -66,7 +67,9 @@ class StressRun:
         random = np.random.default_rng(int(hash_fields(self._spec.seed, layer, name), 16))
         tensor = self._graph.tensors[name]
         nodes = (self._producers[output] for output in self._spec.stressed[layer])
-        if any(find_op(node.op).reads_tables for node in nodes):
+        if name in self._limits:
+            real = random.uniform(-1, self._limits[name], tensor.shape)
+        elif any(find_op(node.op).reads_tables for node in nodes):
             real = random.uniform(-_TABLE_REACH, _TABLE_REACH, tensor.shape)
         else:
             real = _extremes(tensor, random)

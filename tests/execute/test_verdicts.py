@@ -76,7 +76,8 @@ def test_too_narrow_a_format_is_imprecise_though_exact(workspace):
     assert result.verdict == "imprecise"
     assert [layer.mismatches for layer in result.layers] == [0, 0]
     assert result.error > result.tolerance == 0.02
-    assert "use a wider --format" in result.message
+    assert "rounding loses too much, first in layer " in result.message
+    assert result.message.endswith("try --format q10.22")
 
 
 def test_the_tolerance_is_judged_afresh_on_reused_results(workspace, passed):

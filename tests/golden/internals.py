@@ -56,6 +56,13 @@ _RECORDS = {
     "pass matrix": PassMatrix,
     "exploration": Exploration,
 }
+# The ops that the release drew its random networks from, in its order.
+_RELEASED_OPS = """
+nn.conv2d nn.max_pool2d nn.avg_pool2d nn.adaptive_avg_pool2d linear matmul sum max mean add
+subtract maximum minimum multiply divide negative abs astype sqrt nn.relu clip nn.softmax
+nn.batch_norm nn.lrn nn.leakyrelu nn.hardswish sigmoid tanh exp reshape permute_dims concat
+nn.pad strided_slice
+"""
 
 
 def command_line():
@@ -194,7 +201,8 @@ def explored_cases(seed, count):
     catalog = discover_passes(resolve_compiler("0.7.1"), open_runtime("native"))
     flags = [setting.flags for setting in default_settings(catalog)]
     families = (
-        case_family(seed, family, Request(model="random"), flags) for family in range(count)
+        case_family(seed, family, Request(model="random"), flags, _RELEASED_OPS.split())
+        for family in range(count)
     )
     for case in islice(chain.from_iterable(families), count):
         model = case.model()

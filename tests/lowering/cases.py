@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from farm.errors import InputError
-from farm.graph import GraphBuilder, parse_dtype
+from farm.graph import GraphBuilder, index_limits, parse_dtype
 from farm.models import Model
 
 
@@ -68,6 +68,8 @@ class Cases:
                 ends = draw.choice([dtype.lowest, dtype.highest, 0], shape)
                 raw = np.where(draw.random(shape) < 0.15, ends, raw)
                 values[name] = raw if dtype.wraps else np.asarray(raw / 2**dtype.fraction)
+            for name, limit in index_limits(graph).items():
+                values[name] = draw.integers(-2, limit + 2, graph.tensors[name].shape, np.int32)
         return Model("cases", graph, values)
 
 
@@ -171,6 +173,48 @@ def strided_slice(c):
     }
 
 
+def transposed_convolution(c):
+    groups, (depth, filters) = c.random.choice([1, 1, 2]), c.ints(2, 1, 3)
+    image = c.data((*c.ints(1, 1, 2), groups * depth, *c.ints(2, 1, 5)))
+    weights = c.weights((groups * depth, filters, *c.ints(2, 1, 4)))
+    return (image, weights), {
+        "groups": groups,
+        "strides": c.ints(2, 1, 3),
+        "padding": c.ints(4, 0, 2),
+    }
+
+
+def root_mean_square(c):
+    operands, attributes = reduction(c)
+    return operands, {**attributes, "epsilon": c.random.choice([0, 1e-5, 0.5])}
+
+
+def comparison(c):
+    """About half of the elements are equal."""
+    data = c.data(c.shape())
+    return (c.builder.emit("abs", data), data)[:: c.random.choice([1, -1])], {}
+
+
+def ordering(c):
+    data = c.data(c.shape())
+    return (
+        c.builder.emit("nn.relu", data),
+        c.builder.emit("nn.relu", c.data(c.builder.shape(data))),
+    ), {}
+
+
+def where(c):
+    shape = c.shape()
+    condition = c.builder.emit("clip", c.data(shape), max=0)
+    return (condition, c.data(c.broadcastable(shape)), c.data(c.broadcastable(shape))), {}
+
+
+def take(c):
+    (table,), attributes = along_axis(c)
+    indices = c.builder.input(c.builder.fresh_name("i"), c.shape(0, 2), "int32")
+    return (table, indices), attributes
+
+
 RECIPES = {
     "nn.conv2d": convolution,
     "linear": linear,
@@ -192,4 +236,14 @@ RECIPES = {
     "concat": concat,
     "nn.pad": pad,
     "strided_slice": strided_slice,
+    **dict.fromkeys(["erf", "nn.gelu", "nn.gelu_tanh", "nn.softplus"], unary),
+    **dict.fromkeys(["log", "sin", "cos", "isnan"], unary),
+    "nn.log_softmax": along_axis,
+    "root_mean_square": root_mean_square,
+    "less": ordering,
+    "less_equal": ordering,
+    "equal": comparison,
+    "where": where,
+    "take": take,
+    "nn.conv2d_transpose": transposed_convolution,
 }

@@ -81,7 +81,7 @@ def test_graph_json_loads_back_with_its_values(tmp_path):
             "cannot be printed",
         ),
         (lambda g: g.update(outputs=["input"]), "output 'input' is a source"),
-        (lambda g: g["nodes"][0].update(op="erf"), "op erf (node 'fc1')"),
+        (lambda g: g["nodes"][0].update(op="tan"), "op tan (node 'fc1')"),
         (lambda g: g["nodes"][0].update(inputs=3), "at `$.nodes[0].inputs`"),
         (lambda g: g["nodes"][0].update(attributes={"a": 1}), "linear 'fc1': has no attribute 'a'"),
         (lambda g: g["tensors"]["fc1"].update(shape=[1]), "'fc1' is listed with shape [1]"),

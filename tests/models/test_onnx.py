@@ -132,17 +132,17 @@ def test_an_input_that_must_be_fixed_leaves_the_layers_after_it_in_hardware(tmp_
 
 def test_every_unsupported_node_is_listed_at_once(tmp_path):
     nodes = [
-        make_node("Erf", ["x"], ["a"], name="first"),
+        make_node("Tan", ["x"], ["a"], name="first"),
         make_node("MaxPool", ["a"], ["b"], kernel_shape=[2, 2, 2]),
         make_node("Fancy", ["b"], ["c"], domain="com.example"),
-        make_node("Erf", ["c"], ["d"]),
+        make_node("Tan", ["c"], ["d"]),
         make_node("If", ["d"], ["y"]),
         make_node("Cos", ["x"], ["never_used"]),
     ]
     proto = onnx_model(nodes, {"x": [1, 1, 4, 4, 4]}, ["y"])
     proto.opset_import.add(domain="com.example", version=1)
     assert refusal(saved(proto, tmp_path)).splitlines()[1:] == [
-        "  op Erf (node 'first' for 'a', node 'd')",
+        "  op Tan (node 'first' for 'a', node 'd')",
         "  MaxPool: it has 3 spatial dimensions, and at most 2 are supported (node 'b')",
         "  op Fancy of domain com.example (node 'c')",
         "  control flow (If) (node 'y')",
@@ -165,16 +165,16 @@ def test_unsupported_nodes_come_before_a_question_about_inputs(tmp_path, shape):
 
 
 def test_a_large_model_is_refused_in_a_few_short_lines(tmp_path):
-    weights = {f"w{n}": np.float16([n, 1]) for n in range(500)}
+    weights = {f"w{n}": np.float64([n, 1]) for n in range(500)}
     nodes = [make_node("PRelu", [name, "x"], [f"{name}.out"]) for name in weights]
-    nodes += [make_node("Erf", ["x"], [f"e{n}"], "block/" * 90 + str(n)) for n in range(1500)]
+    nodes += [make_node("Tan", ["x"], [f"e{n}"], "block/" * 90 + str(n)) for n in range(1500)]
     proto = onnx_model(nodes, {"x": [2]}, [node.output[0] for node in nodes], weights)
-    halves, erfs = refusal(saved(proto, tmp_path)).splitlines()[1:]
-    assert halves.startswith(
-        "  PRelu: 'w0' is float16, not float32 or an integer of 8 to 32 bits (500 times"
+    doubles, tans = refusal(saved(proto, tmp_path)).splitlines()[1:]
+    assert doubles.startswith(
+        "  PRelu: 'w0' is float64, not float32 or an integer of 8 to 32 bits (500 times"
     )
-    assert erfs.startswith("  op Erf (1,500 times, first at node 'block/")
-    assert max(len(halves), len(erfs)) < 160
+    assert tans.startswith("  op Tan (1,500 times, first at node 'block/")
+    assert max(len(doubles), len(tans)) < 160
 
 
 RELU = make_node("Relu", ["x"], ["y"])
@@ -183,7 +183,7 @@ RELU = make_node("Relu", ["x"], ["y"])
 @pytest.mark.parametrize(
     ("proto", "message"),
     [
-        (onnx_model([RELU], {"x": [2]}, ["y"], opset=6), "it uses opset 6; convert it"),
+        (onnx_model([RELU], {"x": [2]}, ["y"], opset=99), "it uses opset 99; convert it"),
         (
             onnx_model([RELU], {"x": [1, "width"]}, ["y"]),
             "input 'x' leaves dimension 1 open (width)",

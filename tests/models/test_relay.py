@@ -134,9 +134,9 @@ def test_a_table_gives_the_constants(marker):
 @pytest.mark.parametrize("declared", [": Tensor[(1, ?), float32]", ""])
 def test_unsupported_ops_come_before_a_question_about_inputs(declared):
     with pytest.raises(UnsupportedError) as caught:
-        relay(f"fn (%x{declared}) {{ erf(erf(nn.relu(%x))) }}")
+        relay(f"fn (%x{declared}) {{ tan(tan(nn.relu(%x))) }}")
     listed, question = str(caught.value).splitlines()[1:]
-    assert listed == "  op erf (2 times, first at line 1)"
+    assert listed == "  op tan (2 times, first at line 1)"
     assert question.startswith("after that: ")
     assert "'x'" in question
 
@@ -144,14 +144,14 @@ def test_unsupported_ops_come_before_a_question_about_inputs(declared):
 def test_every_unsupported_part_is_listed_at_once():
     with pytest.raises(UnsupportedError) as caught:
         relay(f"""def @main(%x: {T}) {{
-            %0 = erf(%x) /* ty={T} */;
+            %0 = tan(%x) /* ty={T} */;
             %1 = nn.pad(%0, 0f, pad_width=[[0, 0], [1, 1]], pad_mode="mirror");
             %2 = argsort(%1);
-            %3 = erf(%2);
+            %3 = tan(%2);
             (%3, cast(%x, dtype="int64"), nn.relu(%x, leak=1))
         }}""")
     assert str(caught.value).splitlines()[1:] == [
-        "  op erf (line 2, line 5)",
+        "  op tan (line 2, line 5)",
         "  nn.pad: mode 'mirror' is unknown (line 3)",
         "  op argsort (line 4)",
         "  cast: the result is int64, not float32 or an integer of 8 to 32 bits (line 6)",

@@ -1,5 +1,7 @@
 """Each op against NumPy, mostly with the attributes left at Relay's defaults."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -32,7 +34,55 @@ def lrn(x):
     return x / (2 + 1e-4 / 5 * sliding_window_view(squares, 5, axis=1).sum(-1)) ** 0.75
 
 
+def standardized(x, axes, epsilon=1e-5):
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
+
+
+def stretched(x, axis, positions):
+    old = np.arange(x.shape[axis])
+    return np.apply_along_axis(lambda row: np.interp(positions, old, row), axis, x)
+
+
+def transposed_conv(x, w, stride):
+    sides = (np.array(x.shape[2:]) - 1) * stride + w.shape[2:]
+    result = np.zeros((len(x), w.shape[1], *sides))
+    for i, j in np.ndindex(w.shape[2:]):
+        spots = result[:, :, i::stride, j::stride][:, :, : x.shape[2], : x.shape[3]]
+        spots += np.einsum("ncyx,co->noyx", x, w[:, :, i, j])
+    return result
+
+
 CASES = {
+    "erf(%a)": np.vectorize(math.erf)(A),
+    "nn.log_softmax(%a, axis=0)": A - np.log(np.exp(A).sum(0)),
+    "log(abs(%a)) + sin(%a) * cos(%a)": np.log(abs(A)) + np.sin(A) * np.cos(A),
+    "power(abs(%a), -0.5f)": abs(A) ** -0.5,
+    "nn.layer_norm(%m, %v, %v)": standardized(M, -1) * V + V,
+    "nn.layer_norm(%x, %v, %v, axis=1, epsilon=0.5f, center=False)": standardized(X, 1, 0.5)
+    * CHANNEL,
+    "nn.instance_norm(%x, %v, %v)": standardized(X, (2, 3)) * CHANNEL + CHANNEL,
+    "nn.group_norm(%x, %v, %v, num_groups=2, scale=False)": standardized(
+        X.reshape(2, 2, -1), 2
+    ).reshape(X.shape)
+    + CHANNEL,
+    "nn.l2_normalize(%a, eps=1e-9f, axis=[1])": A / np.linalg.norm(A, axis=1, keepdims=True),
+    "variance(%a, mean(%a, axis=[1], keepdims=True), axis=[1], unbiased=True)": A.var(1, ddof=1),
+    "where(logical_xor(greater(%a, 0f), less_equal(%a, %v)), %a, %v)": np.where(
+        (A > 0) ^ (A <= V), A, V
+    ),
+    'cast(not_equal(%i, 2), dtype="int32")': INTEGERS != 2,
+    "tile(repeat(%a, repeats=2, axis=0), reps=[2, 1, 3])": np.tile(A.repeat(2, 0), (2, 1, 3)),
+    "nn.upsampling(%x, scale_h=2f, scale_w=3f)": X.repeat(2, 2).repeat(3, 3),
+    'nn.upsampling(%x, scale_h=2f, layout="NHWC", method="bilinear")': stretched(
+        X, 1, np.arange(8) / 2
+    ),
+    "image.resize2d(%x, size=[6, 10])": stretched(X, 3, np.arange(10) / 2 - 0.25),
+    'image.resize2d(%x, size=[9, 5], coordinate_transformation_mode="align_corners")': stretched(
+        X, 2, np.linspace(0, 5, 9)
+    ),
+    "nn.conv2d_transpose(%x, %w, strides=2, padding=1, output_padding=[1, 0])": transposed_conv(
+        X, W, 2
+    )[:, :, 1:, 1:-1],
     "nn.conv2d(%x, %w, groups=2, padding=[1, 2])": conv(X, W, (1, 2, 1, 2)),
     "nn.conv2d(%x, %w, groups=2, padding=[0, 1, 2, 3], strides=[2, 1])": conv(X, W, (0, 1, 2, 3))[
         :, :, ::2
@@ -139,7 +189,7 @@ def test_out_dtype_widens_the_result():
         ('nn.conv2d(%x, %w, data_layout="NCHW4c")', "layout 'NCHW4c'"),
         ("nn.adaptive_avg_pool2d(%x, output_size=[4, 4])", "must divide"),
         ("nn.dropout(%x).1", "only in training"),
-        ("take(%a, %i)", r"the index must be a constant \("),
+        ("take(%a, abs(%i))", r"the index must be a constant \("),
         ("nn.pad(%i, 2.7f, pad_width=[[1, 1]])", "cannot be held in int32"),
         ("sigmoid(%i)", "no meaning for integers"),
         ('cast(%i, dtype="float32")', "cannot be mixed"),

@@ -1,14 +1,32 @@
 """The op table. Names, attributes and meanings are Relax's, where Relax has the op."""
 
 from farm.errors import UnsupportedError
-from farm.graph.ops import composite, layout, pointwise, products, reductions, windows
+from farm.graph.ops import (
+    choices,
+    composite,
+    functions,
+    layout,
+    pointwise,
+    products,
+    reductions,
+    windows,
+)
 from farm.graph.ops.op import Op
 
 OPS: dict[str, Op] = {
     op.name: op
-    for family in (windows, products, reductions, pointwise, composite, layout)
+    for family in (windows, products, reductions, pointwise, composite, functions, choices, layout)
     for op in family.OPS
 }
+
+LATER_OPS = frozenset(
+    {"nn.conv2d_transpose", "root_mean_square", *(op.name for op in (*functions.OPS, *choices.OPS))}
+)
+"""Ops that the first release lacked.
+
+Baselines and bitstreams are found by a model's hardware, so a model with none of these keeps the
+hardware that it had. One that has any is free to be read in a better way.
+"""
 
 
 def find_op(name: str) -> Op:

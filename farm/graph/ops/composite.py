@@ -5,22 +5,24 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from farm.graph.dtypes import MAX_WIDTH, fixed
+from farm.graph.dtypes import MAX_WIDTH, DType, fixed
 from farm.graph.graph import Attributes, Node, Shape
 from farm.graph.ops.op import Expansion, Op, resolve_axes
 
 # Past this, exp(-x) is below the finest step of any format.
-_EXP_RANGE = 22.0
+EXP_RANGE = 22.0
 _FACTOR = fixed(8, 24)
 _MAX_LRN_SIZE = 255
 
 
-def _axis_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
+def axis_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
+    """The operand's shape, which must have the `axis`."""
     resolve_axes([attributes["axis"]], len(shapes[0]))
     return shapes[0]
 
 
-def _softmax(expansion: Expansion, node: Node) -> str:
+def softmax_terms(expansion: Expansion, node: Node) -> tuple[str, str, str, DType]:
+    """Emits the logits less their maximum, their exponentials and the sum, which has the type."""
     (logits,) = node.inputs
     over = {"axis": node.attributes["axis"], "keepdims": True}
     # Terms are at most 1, so their sum fits whatever the model's own format is.
@@ -30,15 +32,19 @@ def _softmax(expansion: Expansion, node: Node) -> str:
     # A difference of two logits may need one more bit than either, and must not wrap.
     gap = fixed(MAX_WIDTH - min(fraction, 26), min(fraction, 26))
     below = expansion.emit("subtract", logits, expansion.emit("max", logits, **over), dtype=gap)
-    terms = expansion.tabulate(below, np.exp, -_EXP_RANGE, 0, fine)
-    total = expansion.emit("sum", terms, dtype=fine, **over)
+    terms = expansion.tabulate(below, np.exp, -EXP_RANGE, 0, fine)
+    return below, terms, expansion.emit("sum", terms, dtype=fine, **over), fine
+
+
+def _softmax(expansion: Expansion, node: Node) -> str:
+    _, terms, total, _ = softmax_terms(expansion, node)
     if not expansion.dtype.wraps:
         return expansion.emit("divide", terms, total)
     return expansion.emit("astype", expansion.emit("divide", terms, total, dtype=fixed(2, 30)))
 
 
 def _batch_norm_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
-    channels = _axis_shape(shapes, attributes)[attributes["axis"]]
+    channels = axis_shape(shapes, attributes)[attributes["axis"]]
     if set(shapes[1:]) != {(channels,)}:
         raise ValueError(f"gamma, beta, mean and variance must each have shape [{channels}]")
     return shapes[0]
@@ -60,7 +66,7 @@ def _lrn_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
         raise ValueError(f"size is {attributes['size']}; give 1 to {_MAX_LRN_SIZE}")
     if attributes["bias"] <= 0 or attributes["alpha"] < 0:
         raise ValueError("bias must be positive, and alpha not negative")
-    return _axis_shape(shapes, attributes)
+    return axis_shape(shapes, attributes)
 
 
 def _lrn(expansion: Expansion, node: Node) -> str:
@@ -99,19 +105,17 @@ def _hard_swish(expansion: Expansion, node: Node) -> str:
 
 
 def _sigmoid(expansion: Expansion, node: Node) -> str:
-    return expansion.tabulate(
-        node.inputs[0], lambda x: 1 / (1 + np.exp(-x)), -_EXP_RANGE, _EXP_RANGE
-    )
+    return expansion.tabulate(node.inputs[0], lambda x: 1 / (1 + np.exp(-x)), -EXP_RANGE, EXP_RANGE)
 
 
 def _tanh(expansion: Expansion, node: Node) -> str:
-    return expansion.tabulate(node.inputs[0], np.tanh, -_EXP_RANGE / 2, _EXP_RANGE / 2)
+    return expansion.tabulate(node.inputs[0], np.tanh, -EXP_RANGE / 2, EXP_RANGE / 2)
 
 
 def _exp(expansion: Expansion, node: Node) -> str:
     dtype = expansion.dtype
     saturating = math.log(dtype.highest * dtype.step)
-    return expansion.tabulate(node.inputs[0], np.exp, -_EXP_RANGE, saturating)
+    return expansion.tabulate(node.inputs[0], np.exp, -EXP_RANGE, saturating)
 
 
 def _tabulated(name: str, summary: str, expand: Callable[[Expansion, Node], str]) -> Op:
@@ -126,7 +130,7 @@ OPS = (
         feature="softmax",
         probabilities=True,
         defaults={"axis": -1},
-        shape=_axis_shape,
+        shape=axis_shape,
         expand=_softmax,
     ),
     Op(

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
     RealFunction = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
-Role = Literal["data", "weight", "bias", "scale", "variance", "positive", "divisor", "table"]
+Role = Literal[
+    "data", "weight", "bias", "scale", "variance", "positive", "divisor", "table", "index"
+]
 """What an operand is for, which decides the data that is generated for it."""
 
 SAME_ROLE: Mapping[Role, Role] = {role: role for role in get_args(Role)}
@@ -146,6 +148,8 @@ class Op:
     """The result is the operand's memory under another shape."""
     integers: bool = True
     """Whether the op has a meaning in a model with integer types."""
+    varies: bool = True
+    """Whether the result in hardware depends on the data."""
     probabilities: bool = False
     """The result is class probabilities, and the operand their logits."""
     passed_roles: Mapping[Role, Role] = field(default_factory=dict)
@@ -165,9 +169,14 @@ class Op:
         return "table" in self.roles
 
     @property
+    def takes_indices(self) -> bool:
+        """Whether the second operand holds integer positions along the `axis` of the first."""
+        return "index" in self.roles
+
+    @property
     def takes_weights(self) -> bool:
         """Whether the operands after the first are weights or statistics, whatever their shape."""
-        return self.kind != "elementwise" and len(self.roles) > 1
+        return self.kind != "elementwise" and len(self.roles) > 1 and not self.takes_indices
 
     @property
     def broadcast_role(self) -> Role | None:

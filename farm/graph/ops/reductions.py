@@ -1,10 +1,21 @@
 """Reductions over whole axes. An empty `axis` means all of them."""
 
 from collections.abc import Callable, Sequence
-from math import prod
+from math import prod, sqrt
 
+from farm.graph.dtypes import MAX_WIDTH
 from farm.graph.graph import Attributes, Shape
-from farm.graph.nests import Expression, Nest, Reduce, RuntimeConstant, axis, divide, shift
+from farm.graph.nests import (
+    Constant,
+    Expression,
+    Nest,
+    Reduce,
+    RuntimeConstant,
+    apply,
+    axis,
+    divide,
+    shift,
+)
 from farm.graph.ops.op import Op, Site, resolve_axes
 
 _DEFAULTS = {"axis": (), "keepdims": False}
@@ -51,6 +62,29 @@ def _mean_nest(site: Site) -> Nest:
     )
 
 
+def _root_mean_square_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
+    if attributes["epsilon"] < 0:
+        raise ValueError(f"epsilon is {attributes['epsilon']}; it cannot be negative")
+    return _shape(shapes, attributes)
+
+
+def _root_mean_square_nest(site: Site) -> Nest:
+    """Sums the squares in 64 bits, scaled so that none of any size can overflow."""
+    element, inner = _element(site)
+    count, spare = prod(inner.values()), MAX_WIDTH - site.operands[0].number.width
+    # The count is at most 4**halvings.
+    halvings = -(-(count - 1).bit_length() // 2)
+    square, dropped = apply("multiply", element, element), 2 * (halvings - spare)
+    if dropped > 0:
+        square = apply("add", square, Constant(1 << dropped - 1))
+    fraction = site.fraction() + spare
+    floor = min(round(site["epsilon"] * count * 4.0 ** (fraction - halvings)), 1 << 61)
+    total = apply("add", Reduce("add", shift(square, -dropped)), RuntimeConstant(floor))
+    # Scaling the root takes the place of dividing the sum.
+    factor = RuntimeConstant(round(2 ** (29 + halvings) / sqrt(count)))
+    return site.nest(apply("multiply", apply("root", total), factor), fraction + 29, inner)
+
+
 def _reduction(name: str, summary: str, nest: Callable[[Site], Nest]) -> Op:
     return Op(
         name, "reduction", summary, feature="reduction", defaults=_DEFAULTS, shape=_shape, nest=nest
@@ -61,4 +95,14 @@ OPS = (
     _reduction("sum", "sum over axes", _sum_nest),
     _reduction("max", "maximum over axes", _max_nest),
     _reduction("mean", "mean over axes", _mean_nest),
+    Op(
+        "root_mean_square",
+        "reduction",
+        "sqrt(mean(x * x) + epsilon) over axes, which is the divisor of a layer or RMS norm",
+        feature="norm",
+        defaults={**_DEFAULTS, "epsilon": 0.0},
+        shape=_root_mean_square_shape,
+        nest=_root_mean_square_nest,
+        integers=False,
+    ),
 )

@@ -75,6 +75,49 @@ def _conv_nest(site: Site) -> Nest:
     return site.nest(total, site.fraction(0) + site.fraction(1), inner, outer, (n, channel, y, x))
 
 
+def _transposed_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
+    image, weight = shapes
+    _require_image(image)
+    _require_image(weight, "weight")
+    groups, strides, padding = (attributes[key] for key in ("groups", "strides", "padding"))
+    if groups < 1 or image[1] != weight[0] or weight[0] % groups:
+        raise ValueError(
+            f"weight {list(weight)} does not fit {image[1]} input channels in {groups} group(s)"
+        )
+    if not 1 <= min(strides) <= max(strides) <= _MAX_SIDE or min(padding) < 0:
+        raise ValueError(f"strides must be from 1 to {_MAX_SIDE}, and padding not negative")
+    sides = [
+        (image[2 + side] - 1) * strides[side] + weight[2 + side] - sum(padding[side::2])
+        for side in range(2)
+    ]
+    if min(sides) < 1:
+        raise ValueError(f"padding of {list(padding)} does not fit in the result")
+    return image[0], weight[1] * groups, *sides
+
+
+def _expand_transposed(expansion: Expansion, node: Node) -> str:
+    """A convolution with a filter for each position within a stride, whose results interleave."""
+    (image, weight), emit = node.inputs, expansion.emit
+    groups, (down, across) = node.attributes["groups"], node.attributes["strides"]
+    channels, filters, height, width = expansion.shape(weight)
+    result = _transposed_shape([expansion.shape(name) for name in node.inputs], node.attributes)
+    rows, columns = -(-height // down), -(-width // across)
+    weight = emit("nn.pad", weight, pad_width=(0,) * 5 + (-height % down, 0, -width % across))
+    weight = emit("reshape", weight, shape=(groups, -1, filters, rows, down, columns, across))
+    ends = -rows - 1, -columns - 1
+    weight = emit("strided_slice", weight, axes=(3, 5), begin=(-1, -1), end=ends, strides=(-1, -1))
+    weight = emit("permute_dims", weight, axes=(0, 2, 4, 6, 1, 3, 5))
+    weight = emit("reshape", weight, shape=(-1, channels // groups, rows, columns))
+    phases = emit("nn.conv2d", image, weight, padding=(rows - 1, columns - 1) * 2, groups=groups)
+    rows, columns = expansion.shape(phases)[2:]
+    phases = emit("reshape", phases, shape=(-1, down, across, rows, columns))
+    woven = emit("permute_dims", phases, axes=(0, 3, 1, 4, 2))
+    woven = emit("reshape", woven, shape=(*result[:2], rows * down, columns * across))
+    top, left, _, _ = node.attributes["padding"]
+    ends = top + result[2], left + result[3]
+    return emit("strided_slice", woven, axes=(2, 3), begin=(top, left), end=ends)
+
+
 def _pool_shape(shapes: Sequence[Shape], attributes: Attributes) -> Shape:
     image = shapes[0]
     _require_image(image)
@@ -131,6 +174,18 @@ OPS = (
         defaults={**_SLIDING, "groups": 1},
         shape=_conv_shape,
         nest=_conv_nest,
+        multiplies=True,
+    ),
+    Op(
+        "nn.conv2d_transpose",
+        "product",
+        "transposed convolution with IOHW weights; padding is cut from the result",
+        feature="transposed-convolution",
+        terms=lambda shapes: shapes[1][0] * prod(shapes[1][2:]),
+        roles=("data", "weight"),
+        defaults={"strides": (1, 1), "padding": (0, 0, 0, 0), "groups": 1},
+        shape=_transposed_shape,
+        expand=_expand_transposed,
         multiplies=True,
     ),
     Op(

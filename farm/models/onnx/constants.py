@@ -15,13 +15,18 @@ Operands = Sequence[NDArray[Any] | None]
 
 _BROADCASTING = frozenset(
     """Add Sub Mul Div Mod Pow Min Max Sum Equal Less LessOrEqual Greater GreaterOrEqual And Or
-    Where""".split()  # noqa: SIM905
+    Where Xor""".split()  # noqa: SIM905
 )
 FOLDABLE = _BROADCASTING | frozenset(
     """Abs Cast CastLike Ceil Concat ConstantOfShape DequantizeLinear Expand Flatten Floor Gather
     Identity Neg Not Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Slice Split
-    Sqrt Squeeze Transpose Unsqueeze""".split()  # noqa: SIM905
+    Sqrt Squeeze Transpose Unsqueeze Cos CumSum GatherElements IsNaN Log ScatterND Sign Sin
+    Tile Trilu""".split()  # noqa: SIM905
 )
+ALWAYS_FOLDED = frozenset(
+    ["And", "Or", "Not", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Where"]
+)
+"""These are folded even on weights, which the hardware of stored baselines depends on."""
 
 
 class Folder:
@@ -58,6 +63,8 @@ def _most_elements(op: str, operands: Sequence[NDArray[Any]]) -> int:
         return abs(prod(first.tolist()))
     if op == "Expand":
         return prod(np.broadcast_shapes(first.shape, tuple(operands[1].tolist())))
+    if op == "Tile":
+        return first.size * abs(prod(operands[1].tolist()))
     if op == "Range":
         start, limit, step = (operand.item() for operand in operands)
         return abs(int((limit - start) / step))

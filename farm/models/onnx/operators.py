@@ -9,25 +9,12 @@ import numpy as np
 
 from farm.errors import InputError, UnsupportedError
 from farm.graph import FLOAT, FLOAT_MAX, resolve_axes
-from farm.models import idioms
-from farm.models.onnx import windows
+from farm.models import idioms, logic
+from farm.models.onnx import activations, attention, normalizations, recurrence, resize, windows
 from farm.models.onnx.tensors import element_type
+from farm.models.onnx.translation import OnnxTranslation, gather
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value, constant, unusable
-
-
-class OnnxTranslation(Translation):
-    """A translation that also knows what some of ONNX's converters depend on."""
-
-    def __init__(self, opset: int) -> None:
-        super().__init__()
-        self.opset = opset
-        self.outputs = 1
-        """How many outputs the current node has."""
-
-
-def _scaled(t: Translation, data: Value, factor: float) -> Value:
-    return data if factor == 1 else t.emit("multiply", data, t.literal(factor, data.dtype))
 
 
 def _gemm(
@@ -44,10 +31,10 @@ def _gemm(
     if len(right.shape) != 2:
         raise InputError(f"B has shape {list(right.shape)}; it needs two dimensions")
     left = idioms.swap_last(t, left) if transA else left
-    product = _scaled(t, t.emit("linear" if transB else "matmul", left, right), alpha)
+    product = idioms.scaled(t, t.emit("linear" if transB else "matmul", left, right), alpha)
     if bias is None or beta == 0:
         return product
-    result = t.emit("add", product, _scaled(t, bias, beta))
+    result = t.emit("add", product, idioms.scaled(t, bias, beta))
     if result.shape != product.shape:
         raise InputError(f"C {list(bias.shape)} does not broadcast to {list(product.shape)}")
     return result
@@ -64,39 +51,12 @@ def _matmul_integer(
     return t.emit("matmul", left, right, dtype="int32")
 
 
-def _batch_norm(
-    t: OnnxTranslation,
-    data: Value,
-    *statistics: Value,
-    epsilon: float = 1e-5,
-    momentum: float = 0.9,
-    spatial: int = 1,
-    training_mode: int = 0,
-) -> Value:
-    if training_mode or t.outputs > 1:
-        raise UnsupportedError("training mode is not supported")
-    if spatial or len(data.shape) < 3:
-        return t.emit("nn.batch_norm", data, *statistics, epsilon=epsilon)
-    flat = [idioms.flatten(t, data), *(idioms.reshape(t, one, [-1]) for one in statistics)]
-    return idioms.reshape(t, t.emit("nn.batch_norm", *flat, epsilon=epsilon), data.shape)
-
-
 def _dropout(
     t: Translation, data: Value, ratio: Any = None, training_mode: Any = False, *, seed: int = 0
 ) -> tuple[Value, Value]:
     if t.static(training_mode, "training_mode"):
         raise UnsupportedError("training mode is not supported")
     return data, unusable("Dropout's mask is not computed")
-
-
-def _softmax(t: OnnxTranslation, data: Value, *, axis: int | None = None) -> Value:
-    if t.opset >= 13:
-        return t.emit("nn.softmax", data, axis=-1 if axis is None else axis)
-    # Before opset 13, it spans every dimension from `axis` on.
-    first = idioms.position(min(1, len(data.shape) - 1) if axis is None else axis, len(data.shape))
-    if prod(data.shape[first + 1 :]) == 1:
-        return t.emit("nn.softmax", data, axis=first)
-    return idioms.reshape(t, t.emit("nn.softmax", idioms.flatten(t, data, first)), data.shape)
 
 
 def _clip(t: Translation, data: Value, min: Any = None, max: Any = None) -> Value:
@@ -109,11 +69,6 @@ def _clip(t: Translation, data: Value, min: Any = None, max: Any = None) -> Valu
     )
     # Where the bounds cross, the upper one wins.
     return t.emit("clip", data, min=high if low > high else low, max=high)
-
-
-def _hard_sigmoid(t: Translation, data: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
-    line = t.emit("add", _scaled(t, data, alpha), t.literal(beta, FLOAT))
-    return t.emit("clip", line, min=0, max=1)
 
 
 def _chain(op: str, t: Translation, first: Value, *rest: Value) -> Value:
@@ -227,7 +182,7 @@ def _shape(t: Translation, data: Value, *, start: int = 0, end: int | None = Non
 def _cast(
     t: Translation, data: Value, *, to: int, saturate: int = 1, round_mode: str = ""
 ) -> Value:
-    return idioms.cast(t, data, element_type(to))
+    return logic.cast(t, data, element_type(to))
 
 
 def _cast_like(
@@ -237,15 +192,25 @@ def _cast_like(
 
 
 _UNARY = {
-    "Relu": "nn.relu",
-    "HardSwish": "nn.hardswish",
     "Neg": "negative",
-    **{name: name.lower() for name in ("Abs", "Exp", "Sigmoid", "Sqrt", "Tanh")},
+    **{n: n.lower() for n in ("Abs", "Exp", "Sqrt", "Erf", "Log", "Sin", "Cos")},
+}
+_LOGIC = {
+    **{name: name.lower() for name in ("Less", "Greater", "Equal", "IsNaN", "Where", "Sign")},
+    **{name: f"logical_{name.lower()}" for name in ("Not", "And", "Or", "Xor")},
+    "LessOrEqual": "less_equal",
+    "GreaterOrEqual": "greater_equal",
 }
 _BINARY = {"Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide", "MatMul": "matmul"}
 
 OPERATORS: dict[str, Converter] = {
     **windows.OPERATORS,
+    **activations.OPERATORS,
+    **normalizations.OPERATORS,
+    **attention.OPERATORS,
+    **recurrence.OPERATORS,
+    **resize.OPERATORS,
+    **{name: logic.OPERATORS[op] for name, op in _LOGIC.items()},
     **{name: idioms.unary(op) for name, op in _UNARY.items()},
     **{name: idioms.binary(op) for name, op in _BINARY.items()},
     **{f"Reduce{op.title()}": partial(_reduce, op) for op in ("sum", "mean", "max", "min")},
@@ -255,20 +220,9 @@ OPERATORS: dict[str, Converter] = {
     "Mean": _mean,
     "Gemm": _gemm,
     "MatMulInteger": _matmul_integer,
-    "BatchNormalization": _batch_norm,
-    "LRN": lambda t, data, *, size, alpha=1e-4, beta=0.75, bias=1.0: t.emit(
-        "nn.lrn", data, size=size, alpha=alpha, beta=beta, bias=bias
-    ),
     "Dropout": _dropout,
     "Identity": idioms.identity,
-    "Softmax": _softmax,
     "Clip": _clip,
-    "LeakyRelu": lambda t, data, *, alpha=0.01: t.emit("nn.leakyrelu", data, alpha=alpha),
-    "PRelu": idioms.prelu,
-    "HardSigmoid": _hard_sigmoid,
-    "Swish": lambda t, data, *, alpha=1.0: t.emit(
-        "multiply", data, t.emit("sigmoid", _scaled(t, data, alpha))
-    ),
     "Reciprocal": idioms.reciprocal,
     "Pow": idioms.power,
     "Cast": _cast,
@@ -280,9 +234,8 @@ OPERATORS: dict[str, Converter] = {
     "Transpose": lambda t, data, *, perm=(): t.emit("permute_dims", data, axes=perm),
     "Concat": lambda t, *parts, axis: t.emit("concat", *parts, axis=axis),
     "Expand": lambda t, data, shape: idioms.expand(t, data, t.static(shape, "the shape")),
-    "Gather": lambda t, data, indices, *, axis=0: idioms.take(
-        t, data, axis, t.static(indices, "the index")
-    ),
+    "Gather": gather,
+    "Tile": lambda t, data, repeats: idioms.tile(t, data, t.static(repeats, "repeats")),
     "Slice": _slice,
     "Split": _split,
     "Pad": _pad,

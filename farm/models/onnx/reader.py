@@ -1,6 +1,7 @@
 """Walks an ONNX model to build a graph."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, ModelProto, NodeProto, helper
 
 from farm.errors import InputError, UnsupportedError, located
-from farm.graph import FLOAT, MAX_NODES, Shape
+from farm.graph import FLOAT, MAX_NODES, Shape, has_later_ops
 from farm.models.feeds import Feed, OpenShape
 from farm.models.model import Model
-from farm.models.onnx.constants import FOLDABLE, Folder
-from farm.models.onnx.operators import OPERATORS, OnnxTranslation
+from farm.models.onnx import resize
+from farm.models.onnx.constants import ALWAYS_FOLDED, FOLDABLE, Folder
+from farm.models.onnx.operators import OPERATORS
 from farm.models.onnx.structure import (
     STANDARD,
     check_text,
@@ -28,17 +30,20 @@ from farm.models.onnx.structure import (
     tensor_type,
 )
 from farm.models.onnx.tensors import MAX_PROTOBUF_BYTES, to_array
+from farm.models.onnx.translation import OnnxTranslation
+from farm.models.onnx.upgrades import with_readable_opset, with_single_precision
 from farm.models.translation import Translation
-from farm.models.values import INTEGER_TYPES, Value, constant, stand_in, unusable
+from farm.models.values import INDEX_TYPES, INTEGER_TYPES, Value, constant, stand_in, unusable
 from farm.text import read_bytes
 
 _CONTROL_FLOW = ("If", "Loop", "Scan")
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
 # How many operands an op takes the values of, where it takes only the shape or type of others.
 _VALUES_READ = {"Shape": 0, "Size": 0, "CastLike": 1}
+_VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast")
 
 
-def read_onnx(path: Path, feed: Feed) -> Model:
+def read_onnx(path: Path, feed: Feed, part: bool = False) -> Model:
     content = read_bytes(path, MAX_PROTOBUF_BYTES)
     with located(path):
         try:
@@ -47,24 +52,39 @@ def read_onnx(path: Path, feed: Feed) -> Model:
             raise InputError(
                 f"its {len(content):,} bytes are truncated, or not ONNX; export it again"
             ) from None
-        return translate_onnx(proto, path, feed)
+        return translate_onnx(proto, path, feed, part)
 
 
-def translate_onnx(proto: ModelProto, path: Path, feed: Feed) -> Model:
+def translate_onnx(proto: ModelProto, path: Path, feed: Feed, part: bool = False) -> Model:
+    """The model, or with `part`, as much of it as comes before its unsupported nodes."""
     if not proto.graph.output:
         raise InputError("it is truncated, or holds no graph with outputs; export it again")
     if len(proto.graph.node) > MAX_NODES:
         raise UnsupportedError(f"the graph has over {MAX_NODES} nodes; submit it in parts")
     check_text(proto)
-    return _Reader(proto, path, feed).read()
+    proto = with_readable_opset(proto)
+    wide = with_single_precision(proto, path.parent)
+    stored = {tensor.name for tensor in proto.graph.initializer}
+    types = {tensor_type(one)[1] for one in proto.graph.input if one.name not in stored}
+    if not wide and types <= {FLOAT}:
+        return _Reader(proto, path, feed).read(part)
+    # What can be read as it is, with its indices built in, must keep that hardware: see LATER_OPS.
+    with suppress(InputError):
+        model = _Reader(proto, path, feed).read()
+        if not has_later_ops(model.graph):
+            return model
+    reader = _Reader(wide or proto, path, feed, looks_up=True)
+    if wide:
+        reader.translation.notices.append("the file's 16-bit floats are read and run as float32")
+    return reader.read(part)
 
 
 class _Reader:
     """Translates the nodes of one file in order, folding those that are constant."""
 
-    def __init__(self, proto: ModelProto, path: Path, feed: Feed) -> None:
-        self.proto, self.path, self.feed = proto, path, feed
-        self.translation = OnnxTranslation(opset_of(proto))
+    def __init__(self, proto: ModelProto, path: Path, feed: Feed, looks_up: bool = False) -> None:
+        self.proto, self.path, self.feed, self.looks_up = proto, path, feed, looks_up
+        self.translation = OnnxTranslation(opset_of(proto), looks_up)
         self.folder = Folder(self.translation.opset)
         self.values: dict[str, Value] = {}
         self.arguments: list[Value] = []
@@ -73,7 +93,7 @@ class _Reader:
         self.varying: set[str] = set()
         """Tensors that depend on the values of an input, so that they cannot be folded."""
 
-    def read(self) -> Model:
+    def read(self, part: bool = False) -> Model:
         self.declare()
         nodes = ordered_nodes(self.proto.graph, self.values.keys())
         fills = {
@@ -93,7 +113,13 @@ class _Reader:
                     value.name, value.named = name, True
                 self.values[name] = value
         outputs = [(output.name, self.values[output.name]) for output in self.proto.graph.output]
-        model = self.translation.finish(self.path.name, outputs, self.arguments)
+        model = self.translation.finish(self.path.name, outputs, self.arguments, part)
+        if part:
+            del self.proto.graph.output[:]
+            self.proto.graph.output.extend(
+                map(helper.make_empty_tensor_value_info, model.graph.outputs)
+            )
+            nodes = ordered_nodes(self.proto.graph, set(self.source_names()))
         unused = model.unused | (self.values.keys() - model.graph.tensors.keys())
         known = {name: self.values[name].array for name in self.source_names()}
         for node in nodes:
@@ -135,16 +161,20 @@ class _Reader:
             )
         shapes = self.translation.input_shapes({n: s for n, (s, _) in declared.items()}, self.feed)
         is_float = not declared or any(dtype == FLOAT for _, dtype in declared.values())
+        is_float |= self.looks_up and any(v.type and v.dtype == FLOAT for v in self.values.values())
         computed = (FLOAT,) if is_float else INTEGER_TYPES
         self.weights = {
             value
             for value in self.values.values()
             if value.array is not None and value.dtype in computed and value.array.size > 1
         }
+        scales = {
+            n for node in graph.node if node.op_type in resize.OPERATORS for n in node.input[1:]
+        }
         for name, (_, dtype) in declared.items():
             value = self.values[name] = Value(name, "argument", (shapes[name], dtype))
             self.arguments.append(value)
-            if dtype not in computed or prod(shapes[name]) == 1:
+            if dtype not in computed or prod(shapes[name]) == 1 or name in scales:
                 self.translation.settable.add(value)
                 if name in self.feed.named:
                     value.array = _setting(self.feed.named[name], shapes[name], dtype)
@@ -163,7 +193,10 @@ class _Reader:
         may_be_read = converter or (foldable and not varies)
         if may_be_read and any(operand.kind == "failed" for operand in given):
             return None
-        if foldable and all(self.is_fixed(operand, converter is None) for operand in given):
+        if op == "Gather" and len(given) == 2 and given[0].type:
+            foldable &= not self.translation.is_lookup(*given)
+        only_way = converter is None or op in ALWAYS_FOLDED
+        if foldable and all(self.is_fixed(operand, only_way) for operand in given):
             return self.fold(node, operands, name, place, stripped)
         if converter is None:
             kind = f"control flow ({op})" if op in _CONTROL_FLOW else f"op {op}"
@@ -187,7 +220,8 @@ class _Reader:
 
     def is_fixed(self, value: Value, only_way: bool) -> bool:
         if value.kind == "argument":
-            return value.array is not None and value.dtype == "int64"
+            fixable = value.dtype != FLOAT if self.looks_up else value.dtype == "int64"
+            return value.array is not None and fixable
         return value.array is not None and (only_way or value not in self.weights)
 
     def fold(
@@ -199,7 +233,14 @@ class _Reader:
                 raise InputError("it has the wrong number of outputs")
             if stripped and node.op_type == "ConstantOfShape" and arrays[0].dtype == FLOAT:
                 return (Value(name, "constant", (arrays[0].shape, FLOAT)),)
-            return tuple(constant("", array, named=False) for array in arrays)
+            results = tuple(constant("", array, named=False) for array in arrays)
+            if (
+                node.op_type in _VIEWS
+                and operands[0]
+                and {operands[0].dtype, results[0].dtype} <= INDEX_TYPES
+            ):
+                results[0].view_of = operands[0].origin
+            return results
 
         results = self.translation.convert(compute, [], {}, name, node.op_type, place)
         return None if results is None else tuple(results)

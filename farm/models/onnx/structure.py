@@ -146,7 +146,9 @@ def tapped(
     for name, array in sources.items():
         if name in graph.sources:
             tensor = graph.tensors[name]
-            code = helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype))
+            code: int = helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype))
+            # The graph holds int64 indices as int32.
+            code = declared[name].type.tensor_type.elem_type if name in declared else code
             inputs.append(helper.make_tensor_value_info(name, code, tensor.shape))
         elif name in read and array is not None:
             initializers.append(numpy_helper.from_array(array, name))

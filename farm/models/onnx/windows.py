@@ -72,6 +72,36 @@ def _conv(
     return t.emit("add", result, idioms.along(t, first, result, 1)) if first else result
 
 
+def _conv_transpose(
+    t: Translation,
+    data: Value,
+    weight: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    output_padding: Ints = (),
+    output_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    if tuple(kernel_shape) not in ((), weight.shape[2:]):
+        raise InputError(f"kernel_shape {kernel_shape} is not the weight's, {list(weight.shape)}")
+    window = _window(data, weight.shape[2:], auto_pad, pads, strides, dilations)
+    sides = np.array(data.shape[2:])
+    extra = tuple(output_padding) or (0,) * len(sides)
+    if output_shape or auto_pad.startswith("SAME"):
+        reach = (np.array(weight.shape[2:]) - 1) * window["dilation"] + 1
+        wanted = output_shape[-len(sides) :] or sides * window["strides"]
+        total = (sides - 1) * window["strides"] + reach + extra - wanted
+        before = np.maximum(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
+        window["padding"] = (*before.tolist(), *(total - before).tolist())
+    result = idioms.transposed_convolution(t, data, weight, group, extra, **window)
+    return t.emit("add", result, idioms.along(t, bias, result, 1)) if bias else result
+
+
 def _pool(
     op: str,
     t: Translation,
@@ -125,6 +155,7 @@ def _global_pool(kind: str, t: Translation, data: Value) -> Value:
 OPERATORS: dict[str, Converter] = {
     "Conv": partial(_conv, False),
     "ConvInteger": partial(_conv, True),
+    "ConvTranspose": _conv_transpose,
     "MaxPool": partial(_pool, "nn.max_pool2d"),
     "AveragePool": partial(_pool, "nn.avg_pool2d"),
     "GlobalMaxPool": partial(_global_pool, "max"),

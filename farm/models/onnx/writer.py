@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import prod
+from math import pi, prod
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from farm.errors import UnsupportedError
-from farm.graph import FLOAT, Graph, Node, sliced_ranges
+from farm.graph import FLOAT, OPS, Graph, Node, sliced_ranges
 from farm.models.model import Model
 from farm.models.onnx.tensors import MAX_PROTOBUF_BYTES
 
@@ -28,6 +28,13 @@ _PLAIN = {
     "exp": "Exp",
     "sigmoid": "Sigmoid",
     "tanh": "Tanh",
+    "erf": "Erf",
+    "log": "Log",
+    "sin": "Sin",
+    "cos": "Cos",
+    "take": "Gather",
+    "nn.softplus": "Softplus",
+    "nn.log_softmax": "LogSoftmax",
     "matmul": "MatMul",
     "concat": "Concat",
     "astype": "Identity",
@@ -83,11 +90,12 @@ class _Writer:
 
     def write(self, node: Node) -> None:
         self.stem, dtype = node.output, self.graph.tensors[node.output].dtype
+        types = [dtype, "int64"] if OPS[node.op].takes_indices else [dtype] * len(node.inputs)
         operands = [
             name
-            if self.graph.tensors[name].dtype == dtype
-            else self.add("Cast", name, to=_code(dtype))
-            for name in node.inputs
+            if self.graph.tensors[name].dtype == wanted
+            else self.add("Cast", name, to=_code(wanted))
+            for name, wanted in zip(node.inputs, types, strict=True)
         ]
         if node.op in _PLAIN:
             self.add(_PLAIN[node.op], *operands, **node.attributes)
@@ -187,8 +195,42 @@ def _transpose(w: _Writer, node: Node, data: str) -> str:
     return w.add("Transpose", data, perm=axes or None)
 
 
+def _gelu(w: _Writer, node: Node, data: str) -> str:
+    def times(operand: str, factor: float) -> str:
+        return w.add("Mul", operand, w.element(factor, node))
+
+    if node.op == "nn.gelu":
+        curve = w.add("Erf", times(data, 0.5**0.5))
+    else:
+        cube = w.add("Pow", data, w.element(3, node))
+        curve = w.add("Tanh", times(w.add("Add", data, times(cube, 0.044715)), (2 / pi) ** 0.5))
+    return w.add("Mul", times(data, 0.5), w.add("Add", curve, w.element(1, node)))
+
+
+def _root_mean_square(w: _Writer, node: Node, data: str) -> str:
+    mean = _reduction("ReduceMean", w, node, w.add("Mul", data, data))
+    return w.add("Sqrt", w.add("Add", mean, w.element(node.attributes["epsilon"], node)))
+
+
+def _comparison(op: str, w: _Writer, node: Node, *operands: str) -> str:
+    return w.add("Cast", w.add(op, *operands), to=_code(w.graph.tensors[node.output].dtype))
+
+
+def _where(w: _Writer, node: Node, condition: str, *choices: str) -> str:
+    return w.add("Where", w.add("Cast", condition, to=TensorProto.BOOL), *choices)
+
+
 _WRITERS: dict[str, Callable[..., str]] = {
+    "nn.gelu": _gelu,
+    "nn.gelu_tanh": _gelu,
+    "root_mean_square": _root_mean_square,
+    "less": partial(_comparison, "Less"),
+    "less_equal": partial(_comparison, "LessOrEqual"),
+    "equal": partial(_comparison, "Equal"),
+    "isnan": partial(_comparison, "IsNaN"),
+    "where": _where,
     "nn.conv2d": partial(_sliding, "Conv"),
+    "nn.conv2d_transpose": partial(_sliding, "ConvTranspose"),
     "nn.max_pool2d": partial(_sliding, "MaxPool"),
     "nn.avg_pool2d": partial(_sliding, "AveragePool"),
     "nn.adaptive_avg_pool2d": _adaptive_pool,

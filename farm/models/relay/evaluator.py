@@ -47,7 +47,7 @@ class Evaluator:
         self.active: list[syntax.Function] = []
         self.depth = self.steps = self.line = 0
 
-    def read(self, name: str) -> Model:
+    def read(self, name: str, part: bool) -> Model:
         functions = self.program.functions
         if "@main" not in functions and len(functions) > 1:
             raise InputError(f"it defines {listing(functions)}, but no @main; rename the entry")
@@ -65,7 +65,7 @@ class Evaluator:
         outputs = [
             (self.output_name(value, path, body), value) for path, value in self.leaves(result)
         ]
-        model = self.translation.finish(name, outputs, list(self.arguments.values()))
+        model = self.translation.finish(name, outputs, list(self.arguments.values()), part)
         return replace(model, unused=model.unused | (self.aliases - model.graph.tensors.keys()))
 
     def output_name(self, value: Value, path: str, body: syntax.Block) -> str:

@@ -118,10 +118,18 @@ def _take(
         raise UnsupportedError("batch_dims must be 0")
     if axis is None:
         data, axis = idioms.reshape(t, data, [-1]), 0
+    if indices.origin.kind == "argument":
+        return idioms.look_up(t, data, axis, indices)
     extent = data.shape[idioms.position(axis, len(data.shape))]
     wanted = np.asarray(t.static(indices, "the index"))
     wanted = wanted % extent if mode == "wrap" else wanted.clip(0, extent - 1)
     return idioms.take(t, data, axis, wanted)
+
+
+def _repeat(t: Translation, data: Value, *, repeats: int, axis: int) -> Value:
+    extent = data.shape[idioms.position(axis, len(data.shape))]
+    idioms.require_size([extent, repeats])
+    return idioms.take(t, data, axis, np.arange(extent).repeat(repeats))
 
 
 OPERATORS: dict[str, Converter] = {
@@ -139,5 +147,7 @@ OPERATORS: dict[str, Converter] = {
     "split": _split,
     "strided_slice": _strided_slice,
     "take": _take,
+    "repeat": _repeat,
+    "tile": lambda t, data, *, reps: idioms.tile(t, data, reps),
     "broadcast_to": lambda t, data, *, shape, dtype="": idioms.expand(t, data, shape),
 }

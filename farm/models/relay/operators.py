@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import FLOAT, resolve_axes
-from farm.models import idioms
-from farm.models.relay import layout, windows
+from farm.graph import FLOAT
+from farm.models import idioms, logic
+from farm.models.relay import layout, normalizations, windows
+from farm.models.relay.syntax import held_type
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value, unusable
 
@@ -106,11 +107,9 @@ def _reduce(
     keepdims: bool = False,
     exclude: bool = False,
 ) -> Value:
-    axes = resolve_axes([axis] if isinstance(axis, int) else axis or [], len(data.shape))
-    if axes and exclude:
-        axes = tuple(other for other in range(len(data.shape)) if other not in axes)
-        if not axes:
-            return data
+    axes = normalizations.reduced_axes(data, axis, exclude)
+    if not axes and normalizations.reduced_axes(data, axis, exclude=False):
+        return data
     return idioms.reduce_axes(t, op, data, axes, keepdims)
 
 
@@ -149,6 +148,10 @@ def _on_device(
 OPERATORS: dict[str, Converter] = {
     **windows.OPERATORS,
     **layout.OPERATORS,
+    **normalizations.OPERATORS,
+    **logic.OPERATORS,
+    **{op: idioms.unary(op) for op in ("erf", "log", "sin", "cos")},
+    **{f"fast_{op}": idioms.unary(op) for op in ("erf", "exp", "tanh")},
     **{op: idioms.binary(op) for op in ("add", "subtract", "multiply", "divide")},
     **{op: idioms.binary(op) for op in ("maximum", "minimum")},
     **{op: idioms.unary(op) for op in ("negative", "abs", "sqrt", "exp", "sigmoid", "tanh")},
@@ -164,18 +167,19 @@ OPERATORS: dict[str, Converter] = {
     "nn.dropout": _dropout,
     "nn.lrn": _lrn,
     "nn.softmax": lambda t, data, *, axis=-1: t.emit("nn.softmax", data, axis=axis),
+    "nn.log_softmax": lambda t, data, *, axis=-1: t.emit("nn.log_softmax", data, axis=axis),
     "nn.leaky_relu": lambda t, data, *, alpha=0.25: t.emit("nn.leakyrelu", data, alpha=alpha),
     "nn.prelu": lambda t, data, alpha, *, axis=1: idioms.prelu(
         t, data, idioms.along(t, alpha, data, axis)
     ),
     "clip": _clip,
-    "cast": lambda t, data, *, dtype: idioms.cast(t, data, dtype),
+    "cast": lambda t, data, *, dtype: logic.cast(t, data, held_type(dtype)),
     "cast_like": lambda t, data, like: idioms.cast(t, data, like.dtype),
     "rsqrt": lambda t, data: idioms.reciprocal(t, t.emit("sqrt", data)),
     "power": idioms.power,
     "left_shift": partial(_shift, False),
     "right_shift": partial(_shift, True),
     "full": _filled,
-    "zeros": lambda t, *, shape, dtype: _filled(t, t.literal(0, dtype), shape=shape),
-    "ones": lambda t, *, shape, dtype: _filled(t, t.literal(1, dtype), shape=shape),
+    "zeros": lambda t, *, shape, dtype: _filled(t, t.literal(0, held_type(dtype)), shape=shape),
+    "ones": lambda t, *, shape, dtype: _filled(t, t.literal(1, held_type(dtype)), shape=shape),
 }

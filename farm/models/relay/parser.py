@@ -218,7 +218,7 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
             raise _syntax_error(last.line, last.column, f"{last[:40]!r} is not a number")
         commented = self._type_after(last)
         dtype = commented.dtype if isinstance(commented, TensorType) else number[1]
-        return syntax.Scalar(number[0], dtype, last.line or 0)
+        return syntax.Scalar(number[0], syntax.held_type(dtype), last.line or 0)
 
     def _meta(self, token: Token) -> syntax.Meta:
         _, key, index = re.findall(r"[\w.]+", token)
@@ -257,7 +257,7 @@ class _Builder(Transformer_NonRecursive[Token, Any]):
                 raise _syntax_error(dtype.line, dtype.column, f"{given!r} is not a dimension")
             return "" if given == "?" else given
 
-        return TensorType(tuple(map(extent, extents)), str(dtype))
+        return TensorType(tuple(map(extent, extents)), syntax.held_type(str(dtype)))
 
     def _tuple_type(self, *fields: Type) -> Type:
         return fields

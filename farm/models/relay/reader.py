@@ -22,16 +22,17 @@ _METADATA = re.compile(r"#\[metadata\]|METADATA:")
 _MAGIC = 0xDD5E40F096B4A13F
 # Magic, reserved, device type and index, rank, type code, bits, lanes.
 _HEADER = struct.Struct("<QQiiiBBH")
-_KINDS = {0: "i", 1: "u", 2: "f"}
+_KINDS = {0: "i", 1: "u", 2: "f", 4: "u"}
+_BFLOAT = 4
 
 
-def read_relay(path: Path, feed: Feed) -> Model:
+def read_relay(path: Path, feed: Feed, part: bool = False) -> Model:
     text = read_text(path, MAX_FILE_BYTES)
     with located(path):
-        return translate_relay(text, path.name, feed)
+        return translate_relay(text, path.name, feed, part)
 
 
-def translate_relay(text: str, name: str, feed: Feed) -> Model:
+def translate_relay(text: str, name: str, feed: Feed, part: bool = False) -> Model:
     marker = _METADATA.search(text, 0, MAX_PROGRAM_BYTES + 20)
     code = text[: marker.start()] if marker else text
     if len(code) > MAX_PROGRAM_BYTES:
@@ -42,7 +43,7 @@ def translate_relay(text: str, name: str, feed: Feed) -> Model:
     program = parse_relay(code)
     # Blank lines in place of the program keep the line numbers of messages true.
     constants = _read_constants("\n" * code.count("\n") + text[marker.end() :]) if marker else None
-    return Evaluator(program, constants, feed).read(name)
+    return Evaluator(program, constants, feed).read(name, part)
 
 
 def _read_constants(table: str) -> list[NDArray[Any]]:
@@ -66,4 +67,8 @@ def _array(blob: bytes) -> NDArray[Any]:
         raise ValueError
     *shape, _ = struct.unpack_from(f"<{rank + 1}q", blob, _HEADER.size)
     dtype = "bool" if bits == 1 else f"<{_KINDS[code]}{bits // 8}"
-    return np.frombuffer(blob, dtype, offset=_HEADER.size + 8 * (rank + 1)).reshape(shape)
+    array = np.frombuffer(blob, dtype, offset=_HEADER.size + 8 * (rank + 1)).reshape(shape)
+    if code == _BFLOAT:
+        # It is the upper half of a float32.
+        return np.asarray(array.astype(np.uint32) << 16).view(np.float32)
+    return array.astype(np.float32) if array.dtype == np.float16 else array

@@ -118,3 +118,8 @@ class RelayModule:
     """The line of each definition."""
     recent: bool = False
     """Variables carry type comments, as they do from TVM 0.9 on."""
+
+
+def held_type(dtype: str) -> str:
+    """The element type in which the farm holds one of Relay's. 16-bit floats become float32."""
+    return "float32" if dtype in ("float16", "bfloat16") else dtype

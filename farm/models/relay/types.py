@@ -52,7 +52,8 @@ def _form(given: object) -> str:
 
 
 def _agrees(value: Value, declared: TensorType) -> bool:
-    if value.dtype != declared.dtype or len(value.shape) != len(declared.shape):
+    dtype = "bool" if value.is_condition else value.dtype
+    if dtype != declared.dtype or len(value.shape) != len(declared.shape):
         return False
     extents = zip(declared.shape, value.shape, strict=True)
     return all(isinstance(wanted, str) or wanted == found for wanted, found in extents)

@@ -1,11 +1,14 @@
-"""Relay's convolutions and pools, in any plain layout."""
+"""Relay's convolutions, pools and resizing, in any plain layout."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from farm.errors import InputError, UnsupportedError
-from farm.models import idioms
+from farm.models import idioms, resampling
+from farm.models.relay.syntax import held_type
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value
 
@@ -15,7 +18,7 @@ _KERNEL = {1: "OIW", 2: "OIHW"}
 
 def result_type(out_dtype: str, operand: Value) -> str:
     """The result's type: `out_dtype`, or the operand's where the printer gave none."""
-    return operand.dtype if out_dtype in ("", "void", "handle", None) else out_dtype
+    return operand.dtype if out_dtype in ("", "void", "handle", None) else held_type(out_dtype)
 
 
 def _arranged(t: Translation, data: Value, layout: str, wanted: str) -> Value:
@@ -78,6 +81,98 @@ def _conv(
     dtype = result_type(out_dtype, data)
     result = idioms.slide(t, "nn.conv2d", data, weight, dtype=dtype, groups=groups, **window)
     return _arranged(t, result, _DATA[spatial], out_layout or data_layout)
+
+
+def _conv_transpose(
+    spatial: int,
+    t: Translation,
+    data: Value,
+    weight: Value,
+    *,
+    strides: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    channels: int | None = None,
+    kernel_size: Any = None,
+    data_layout: str = "",
+    kernel_layout: str = "",
+    out_layout: str = "",
+    out_dtype: str = "",
+) -> Value:
+    data_layout, usual = data_layout or _DATA[spatial], "IO" + _KERNEL[spatial][2:]
+    data, kernel_layout = _arranged(t, data, data_layout, _DATA[spatial]), kernel_layout or usual
+    if channels and kernel_size and sorted(kernel_layout) == sorted(usual):
+        implied = (data.shape[1], channels // groups, *_repeated(kernel_size, spatial))
+        weight.assume([implied[usual.index(axis)] for axis in kernel_layout], data.dtype)
+    weight = _arranged(t, weight, kernel_layout, usual)
+    if channels not in (None, weight.shape[1] * groups):
+        raise InputError(f"channels={channels} does not describe a weight of {list(weight.shape)}")
+    window = _window(spatial, strides, dilation, padding)
+    extra, dtype = _repeated(output_padding, spatial), result_type(out_dtype, data)
+    result = idioms.transposed_convolution(t, data, weight, groups, extra, dtype=dtype, **window)
+    return _arranged(t, result, _DATA[spatial], out_layout or data_layout)
+
+
+def _resize(
+    t: Translation,
+    data: Value,
+    *,
+    size: Any,
+    roi: Any = None,
+    layout: str = "NCHW",
+    method: str = "linear",
+    coordinate_transformation_mode: str = "half_pixel",
+    rounding_method: str = "round",
+    cubic_alpha: float = -0.5,
+    cubic_exclude: int = 0,
+    extrapolation_value: float = 0.0,
+    out_dtype: str = "",
+) -> Value:
+    mode = coordinate_transformation_mode
+    rounding = rounding_method or ("round" if mode == "align_corners" else "floor")
+    for axis, new in zip(_image_axes(data, layout), _repeated(size, 2), strict=True):
+        at = resampling.source_positions(mode, data.shape[axis], new, new / data.shape[axis])
+        if method == "nearest_neighbor":
+            # TVM allows for a position that is just short of a whole number.
+            at = at + {"floor": 1e-5, "ceil": -1e-5}.get(rounding, 0)
+            whole = resampling.ROUNDINGS["round_prefer_ceil" if rounding == "round" else rounding]
+            data = resampling.nearest(t, data, axis, whole(at))
+        else:
+            kernel = resampling.kernel_of(method, cubic_alpha)
+            data = resampling.interpolate(t, data, axis, at, kernel, bool(cubic_exclude))
+    return idioms.cast(t, data, result_type(out_dtype, data))
+
+
+def _image_axes(data: Value, layout: str) -> tuple[int, int]:
+    if sorted(layout) != sorted("NCHW") or len(data.shape) != 4:
+        raise UnsupportedError(f"layout {layout!r} is not an order of the four axes NCHW")
+    return layout.index("H"), layout.index("W")
+
+
+def _upsampling(
+    t: Translation,
+    data: Value,
+    *,
+    scale: float = 1,
+    scale_h: float = 1,
+    scale_w: float = 1,
+    layout: str = "NCHW",
+    method: str = "nearest_neighbor",
+    align_corners: bool = False,
+) -> Value:
+    sides = [data.shape[axis] for axis in _image_axes(data, layout)]
+    size = [int(side + 0.5) for side in np.multiply(sides, (scale_h, scale_w)) * scale]
+    return _resize(
+        t,
+        data,
+        size=size,
+        layout=layout,
+        method=method.lower().removeprefix("bi"),
+        coordinate_transformation_mode="align_corners" if align_corners else "asymmetric",
+        rounding_method="",
+    )
 
 
 def _pool(
@@ -153,5 +248,8 @@ OPERATORS: dict[str, Converter] = {
             f"contrib.adaptive_{kind}_pool2d": partial(_adaptive_pool, op),
         }.items()
     },
+    **{f"nn.conv{spatial}d_transpose": partial(_conv_transpose, spatial) for spatial in (1, 2)},
+    "image.resize2d": _resize,
+    "nn.upsampling": _upsampling,
     "layout_transform": _layout_transform,
 }

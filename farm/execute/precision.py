@@ -1,0 +1,54 @@
+"""Explains an `imprecise` verdict: the layer that lost the precision, and a format to try."""
+
+from collections.abc import Iterable
+
+from farm.graph import MAX_WIDTH, parse_dtype
+from farm.plan import Plan, PlannedLayer
+from farm.reference import Reference
+
+# With more, an ordinary layer's sum of products may pass 64 bits.
+_MOST_FRACTION_BITS = 22
+
+
+def explain_imprecision(plan: Plan, reference: Reference, tensor: str) -> str:
+    """The cause of the error in a judged tensor, and what to do about it."""
+    peak = _peak(reference, reference.tensors)
+    if peak is None:
+        # A reference that an earlier release stored has no peaks.
+        return "use a wider --format"
+    dtype, layer = parse_dtype(plan.format), _first_imprecise_layer(plan, reference, tensor)
+    reach = _peak(reference, layer.tensors if layer else ()) or 0
+    saturates = reach > dtype.highest * dtype.step
+    cause = f"values of up to {reach:.3g} saturate" if saturates else "rounding loses too much"
+    place = f"first in layer {layer.name}" if layer else "before this layer"
+    integer_bits = int(peak).bit_length() + 1
+    fraction = min(MAX_WIDTH - integer_bits, _MOST_FRACTION_BITS)
+    if fraction >= 0 and (saturates or fraction > dtype.fraction):
+        remedy = f"try --format q{MAX_WIDTH - fraction}.{fraction}"
+    else:
+        remedy = "no format of 32 bits does better, so rescale the model or raise --tolerance"
+    return f"{cause}, {place}; {remedy}"
+
+
+def _peak(reference: Reference, names: Iterable[str]) -> float | None:
+    peaks = (reference.tensors[name].peak for name in names if name in reference.tensors)
+    return max((peak for peak in peaks if peak is not None), default=None)
+
+
+def _first_imprecise_layer(plan: Plan, reference: Reference, tensor: str) -> PlannedLayer | None:
+    """The first layer over the tolerance whose error carries on to the tensor."""
+    assert plan.reference
+    assert plan.tolerance is not None
+    errors = {name: f.error for name, f in reference.tensors.items() if f.error is not None}
+    carriers = {tensor}
+    for node in reversed(plan.reference.graph.nodes):
+        # An error that fades, as that of a mean near zero does, is not the cause of a later one.
+        if (
+            node.output in carriers
+            and errors.get(node.output, plan.tolerance) >= plan.tolerance / 2
+        ):
+            carriers.update(node.inputs)
+    over = {name for name in carriers if errors.get(name, 0) > plan.tolerance}
+    layers = {layer.output: layer for layer in plan.layers}
+    first = next(node.output for node in plan.reference.graph.nodes if node.output in over)
+    return layers.get(first)
