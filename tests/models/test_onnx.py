@@ -252,7 +252,7 @@ def test_a_misreading_is_caught_by_onnxruntime(tmp_path, workspace):
 
 def test_control_characters_in_a_file_do_not_reach_the_terminal(tmp_path):
     proto = onnx_model([make_node("\x1b[2J", ["x"], ["y"])], {"x": [4]}, ["y"])
-    assert refusal(saved(proto, tmp_path)).endswith("op ?[2J (node 'y')")
+    assert refusal(saved(proto, tmp_path)).endswith(r"op \x1b[2J (node 'y')")
 
 
 def test_ceil_mode_drops_a_last_window_that_starts_in_the_padding(tmp_path):

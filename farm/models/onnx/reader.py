@@ -41,6 +41,15 @@ _PRODUCTS = ("Conv", "Gemm", "MatMul")
 # How many operands an op takes the values of, where it takes only the shape or type of others.
 _VALUES_READ = {"Shape": 0, "Size": 0, "CastLike": 1}
 _VIEWS = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast")
+_FIRST_RELEASE_OPS = """
+Abs Add And AveragePool BatchNormalization Cast CastLike Ceil Clip Concat Constant ConstantOfShape
+Conv ConvInteger DepthToSpace DequantizeLinear Div Dropout Equal Exp Expand Flatten Floor Gather
+Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid HardSwish Identity LRN
+LeakyRelu Less LessOrEqual MatMul MatMulInteger Max MaxPool Mean Min Mod Mul Neg Not Or PRelu Pad
+Pow Range Reciprocal ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Shape
+Sigmoid Size Slice Softmax SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tanh Transpose Unsqueeze
+Where
+"""
 
 
 def read_onnx(path: Path, feed: Feed, part: bool = False) -> Model:
@@ -70,9 +79,11 @@ def translate_onnx(proto: ModelProto, path: Path, feed: Feed, part: bool = False
         return _Reader(proto, path, feed).read(part)
     # What can be read as it is, with its indices built in, must keep that hardware: see LATER_OPS.
     with suppress(InputError):
-        model = _Reader(proto, path, feed).read()
-        if not has_later_ops(model.graph):
-            return model
+        first = _Reader(proto, path, feed)
+        if {node.op_type for node in first.nodes} <= set(_FIRST_RELEASE_OPS.split()):
+            model = first.read()
+            if not has_later_ops(model.graph):
+                return model
     reader = _Reader(wide or proto, path, feed, looks_up=True)
     if wide:
         reader.translation.notices.append("the file's 16-bit floats are read and run as float32")
@@ -95,7 +106,7 @@ class _Reader:
 
     def read(self, part: bool = False) -> Model:
         self.declare()
-        nodes = ordered_nodes(self.proto.graph, self.values.keys())
+        nodes = self.nodes
         fills = {
             name for node in nodes if node.op_type == "ConstantOfShape" for name in node.output
         }
@@ -119,7 +130,7 @@ class _Reader:
             self.proto.graph.output.extend(
                 map(helper.make_empty_tensor_value_info, model.graph.outputs)
             )
-            nodes = ordered_nodes(self.proto.graph, set(self.source_names()))
+            nodes = self.nodes
         unused = model.unused | (self.values.keys() - model.graph.tensors.keys())
         known = {name: self.values[name].array for name in self.source_names()}
         for node in nodes:
@@ -128,6 +139,12 @@ class _Reader:
             elif stripped and node.op_type == "ConstantOfShape":
                 known.update({n: None for n in node.output if self.values[n].array is None})
         return replace(model, unused=unused, onnx=tapped(self.proto, nodes, model.graph, known))
+
+    @property
+    def nodes(self) -> list[NodeProto]:
+        """Those that the outputs need, in order."""
+        sparse = (one.values.name for one in self.proto.graph.sparse_initializer)
+        return ordered_nodes(self.proto.graph, {*self.source_names(), *sparse})
 
     def source_names(self) -> Iterator[str]:
         yield from (source.name for source in self.proto.graph.input)
