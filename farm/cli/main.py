@@ -40,6 +40,7 @@ COMMANDS = {
     "bisect": ("diagnosis", "Find the compiler commit behind a failure."),
     "passes": ("exploration", "Test Calyx's and TVM's passes one by one."),
     "explore": ("exploration", "Hunt for failures with random networks."),
+    "gate": ("gate", "Find what a change to the compiler broke."),
     "inspect": ("models", "List a model's layers and predict its run time."),
     "export": ("models", "Write a model as Graph JSON or ONNX."),
     "emit": ("hardware", "Write a model's Calyx, Verilog and fud data."),

@@ -6,5 +6,6 @@ from .matrix import changing_passes as changing_passes
 from .matrix import run_matrix as run_matrix
 from .records import DEFAULT as DEFAULT
 from .records import Exploration as Exploration
+from .records import Finding as Finding
 from .records import PassCell as PassCell
 from .records import PassMatrix as PassMatrix

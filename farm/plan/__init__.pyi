@@ -19,6 +19,8 @@ from .results import ReferenceResult as ReferenceResult
 from .results import SimulationResult as SimulationResult
 from .results import TaskResult as TaskResult
 from .snapshots import is_snapshot as is_snapshot
+from .suites import NothingToRunError as NothingToRunError
+from .suites import suite_names as suite_names
 from .tasks import REFERENCE_TASK as REFERENCE_TASK
 from .tasks import Build as Build
 from .tasks import ComputeReference as ComputeReference

@@ -7,6 +7,9 @@ from .formats import duration as duration
 from .formats import explanation as explanation
 from .formats import relative_change as relative_change
 from .formats import when as when
+from .gate import gate_junit as gate_junit
+from .gate import gate_markdown as gate_markdown
+from .gate import gate_sections as gate_sections
 from .junit import junit_xml as junit_xml
 from .markdown import markdown_summary as markdown_summary
 from .metrics import export_metrics as export_metrics

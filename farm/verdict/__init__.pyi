@@ -23,6 +23,7 @@ from .records import LayerResult as LayerResult
 from .records import Ranking as Ranking
 from .records import RunResult as RunResult
 from .signatures import signature_of as signature_of
+from .verdicts import WRONG_HARDWARE as WRONG_HARDWARE
 from .verdicts import Failure as Failure
 from .verdicts import Verdict as Verdict
 from .verdicts import verdict_of as verdict_of

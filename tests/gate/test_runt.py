@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farm.calyx.runt import RuntCommand, RuntSuite, read_command
+from farm.calyx import RuntCommand, RuntSuite, read_command
 from farm.errors import InputError, UnsupportedError
 from farm.plan import Request, make_plan
 from tests.checks import check

@@ -1,0 +1,100 @@
+"""Turns the layers that a change broke into findings, each with its pass and its reduced test."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from farm.diagnose import DEFAULT_SECONDS, Diagnosis, copy_artifacts, diagnosis_task
+from farm.execute import Executor, defect
+from farm.explore import Finding
+from farm.gate.contrast import Regression
+from farm.plan import Request
+from farm.toolchain import Compiler
+from farm.verdict import WRONG_HARDWARE, Failure, Verdict
+
+logger = logging.getLogger(__name__)
+
+# A diagnosis stops this long before the deadline, so that its result still arrives.
+_SETTLING_SECONDS = 1.5
+
+
+def explain(
+    regressions: list[Regression],
+    executor: Executor,
+    base: Compiler,
+    folder: Path,
+    deadline: float,
+    reduce: bool,
+) -> list[Finding]:
+    """A finding for each kind of failure, diagnosed as far as the monotonic `deadline` allows."""
+    kinds: dict[object, Regression] = {}
+    for each in sorted(regressions, key=lambda each: each.layer.seconds):
+        failure = Failure(each.layer.verdict, each.layer.message)
+        kinds.setdefault(defect("", failure).symptom, each)
+    examples = {each.name: each for each in kinds.values()}
+    found = dict(_diagnose(examples, executor, base, deadline, reduce))
+    if reduce:
+        # What cannot be reduced may still be blamed.
+        rest = {name: each for name, each in examples.items() if name not in found}
+        found |= _diagnose(rest, executor, base, deadline, reduce=False)
+    findings: dict[object, Finding] = {}
+    for name, each in examples.items():
+        place = folder / re.sub(r"[^\w.]+", "-", name).strip("-")[-100:]
+        finding = _finding(each, found.get(name, Diagnosis()), place, executor)
+        findings.setdefault((finding.verdict, finding.passes or name), finding)
+    return list(findings.values())
+
+
+def _diagnose(
+    examples: dict[str, Regression],
+    executor: Executor,
+    base: Compiler,
+    deadline: float,
+    reduce: bool,
+) -> Iterator[tuple[str, Diagnosis]]:
+    seconds = deadline - time.monotonic()
+    options = {"base": base, "reduce": reduce, "seconds": 2 * DEFAULT_SECONDS}
+    options["deadline"] = time.time() + seconds - _SETTLING_SECONDS
+    tasks = [
+        diagnosis_task(name, each.run, executor, layer=each.layer.name, **options)
+        for name, each in examples.items()
+        if each.run and seconds > _SETTLING_SECONDS
+    ]
+    for task, result in executor.run(tasks, seconds):
+        if isinstance(result, Failure):
+            logger.info("%s is left as it is: %s", task.id, result.message)
+        else:
+            yield task.id, executor.context.record(result, Diagnosis)
+
+
+def _finding(regression: Regression, found: Diagnosis, folder: Path, executor: Executor) -> Finding:
+    layer, blame, artifacts = regression.layer, found.blame, executor.context.artifacts
+    # The farm's refusal of a test that the base could run is the change's doing too.
+    is_failure = layer.verdict in (*WRONG_HARDWARE, Verdict.SLOWER)
+    verdict = layer.verdict if is_failure else Verdict.BUILD_ERROR
+    message = "\n".join([layer.message, *([blame.summary] if blame else [])])
+    log = artifacts.text(layer.log) if layer.log else ""
+    files = {"case.log": artifacts.put_bytes(f"{layer.reproduce}\n{message}\n\n{log}".encode())}
+    copy_artifacts(files | (found.reduction.files if found.reduction else {}), artifacts, folder)
+    request = found.request and _from_anywhere(found.request, folder)
+    return Finding(
+        signature=f"{verdict}: {regression.name}",
+        verdict=verdict,
+        message=message,
+        cases=(),
+        folder=str(folder),
+        command=request.command() if request else layer.reproduce,
+        reduced=bool(found.reduction),
+        passes=blame.passes if blame else (),
+        request=request,
+    )
+
+
+def _from_anywhere(request: Request, folder: Path) -> Request:
+    """The request for a reduced test, with its files named by their place in `folder`."""
+    files = {key: getattr(request, key) for key in ("model", "input", "expect")}
+    return structs.replace(request, **{key: str(folder / at) for key, at in files.items() if at})

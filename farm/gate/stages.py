@@ -1,0 +1,185 @@
+"""The stages of a gate, most telling first, and how they share its time."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import structs
+
+from farm.calyx import RUNT_FILE
+from farm.errors import InputError
+from farm.execute import Executor
+from farm.gate.contrast import OUT_OF_TIME, Contrast, part_of
+from farm.gate.records import GateReport, GateStage
+from farm.gate.regressions import explain
+from farm.plan import NothingToRunError, Plan, Request, make_plan, suite_names
+from farm.toolchain import CONTENT_DIGITS, Budget, resolve_compiler
+from farm.verdict import Failure, Verdict, worst
+
+logger = logging.getLogger(__name__)
+
+PARTS = ("networks", "suites", "vgg16")
+
+# Of the time, this share is kept for blame and reduction, up to the seconds beside it.
+_DIAGNOSIS_SHARE, _MOST_DIAGNOSIS_SECONDS = 0.3, 180
+# Generated programs get this share of the search at its start, and what is left at its end.
+_PROGRAMS_SHARE = 0.4
+_LEAST_PROGRAMS_SECONDS = 3
+# For starting, for stopping the tools, and for writing the reports.
+_MARGIN_SECONDS = 3
+
+_Check = tuple[dict[str, Any], tuple[str, ...]]
+"""The options of a request, and its layers, if not all of them."""
+_SMALL_LAYERS = ("pool2", "fc3", "softmax")
+_FOUR_STATES: list[_Check] = [
+    ({"model": "lenet", "target": "icarus"}, _SMALL_LAYERS),
+    ({"model": "lenet", "target": "icarus", "schedule": "sequential"}, _SMALL_LAYERS),
+]
+_SMALL_NETWORKS: list[_Check] = [
+    ({"model": "lenet"}, ()),
+    ({"model": "mlp", "schedule": "sequential", "whole": True}, ()),
+    ({"model": "lenet", "schedule": "sequential"}, ()),
+    ({"model": "lenet", "whole": True}, ()),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateOptions:
+    """Each field is the `farm gate` argument or option of the same name."""
+
+    change: str
+    base: str
+    seconds: float
+    seed: int
+    runtime: Literal["auto", "docker", "native"] = "auto"
+    out: Path | None = None
+    only: tuple[str, ...] = ()
+    reduce: bool = True
+    fail_slower: bool = False
+
+
+def run_gate(executor: Executor, options: GateOptions) -> GateReport:
+    """Looks for what the change broke. After Ctrl-C, it reports what it has, and is no pass."""
+    gate = _Gate(executor, options)
+    report, verdicts = gate.report, [Verdict.CANCELLED]
+    with suppress(KeyboardInterrupt):
+        gate.search()
+        gate.diagnose()
+        verdicts = [Verdict.PASS] * bool(report.checked)
+    if gate.contrast.regressions and not report.findings:
+        gate.diagnose(until=0)
+    verdicts += [Verdict.INFRASTRUCTURE for _ in report.faults]
+    if options.fail_slower and any(each.change > each.base for each in report.cycles):
+        verdicts.append(Verdict.SLOWER)
+    report.verdict = worst([finding.verdict for finding in report.findings] or verdicts)
+    report.seconds = time.monotonic() - gate.started
+    return report
+
+
+class _Gate:
+    def __init__(self, executor: Executor, options: GateOptions) -> None:
+        self._executor, self._options = executor, options
+        self._change, self._base = map(resolve_compiler, (options.change, options.base))
+        # What is installed at its first use comes before the clock starts.
+        executor.context.runtime(options.runtime)
+        self.started = time.monotonic()
+        seconds = options.seconds - min(_MARGIN_SECONDS, options.seconds / 4)
+        self._end = self.started + seconds
+        reserve = min(_DIAGNOSIS_SHARE * seconds, _MOST_DIAGNOSIS_SECONDS)
+        home = executor.context.workspace.home
+        self._folder = (options.out or home / "gate" / f"seed-{options.seed}").absolute()
+        self.report = GateReport(change=self._change.name, base=self._base.name, seed=options.seed)
+        self.contrast = Contrast(executor, self.report, self._end - reserve)
+
+    def search(self) -> None:
+        if self._change.digest[:CONTENT_DIGITS] == self._base.digest[:CONTENT_DIGITS]:
+            self.report.notices.append("the two compilers are the same; was the change built?")
+        self._take("networks", "networks in four states", lambda s: self._networks(s, _FOUR_STATES))
+        self._take("suites", "the checkout's suites", self._suites)
+        self._take("networks", "small networks", lambda s: self._networks(s, _SMALL_NETWORKS))
+        self._take("vgg16", "VGG-16", lambda s: self._networks(s, [({"model": "vgg16"}, ())]))
+
+    def diagnose(self, until: float | None = None) -> None:
+        end, reduce = self._end if until is None else until, self._options.reduce
+        regressions = self.contrast.regressions
+        self.report.findings += explain(
+            regressions, self._executor, self._base, self._folder, end, reduce
+        )
+
+    def _wants(self, part: str) -> bool:
+        return part in (self._options.only or PARTS)
+
+    def _take(self, part: str, name: str, run: Callable[[GateStage], None]) -> None:
+        if not self._wants(part):
+            self.report.not_run[name] = "since --only leaves it out"
+        elif reason := self.contrast.reason_to_stop:
+            self.report.not_reached[name] = reason
+        else:
+            logger.info("%s", name)
+            self.report.stages.append(GateStage(name=name))
+            with _timed(self.report.stages[-1]) as stage:
+                run(stage)
+
+    def _networks(self, stage: GateStage, checks: list[_Check]) -> None:
+        for options, layers in checks:
+            label = Request(**options).command().removeprefix("farm submit ")
+            if plan := self._plan(label, Request(**options)):
+                plan = part_of(plan, layers) if layers else plan
+                self.contrast.compare(plan, plan.with_compiler(self._base), stage, f"{label}: ")
+
+    def _suites(self, stage: GateStage) -> None:
+        """Runs the change's suites, or else the base's. The base has its own form of each test."""
+        files = [Path(each.library, RUNT_FILE) for each in (self._change, self._base)]
+        if not (files := [file for file in dict.fromkeys(files) if file.is_file()]):
+            self.report.not_run[stage.name] = f"since neither compiler has a {RUNT_FILE} beside it"
+            return
+        for name in suite_names(files[0]):
+            try:
+                plan = self._plan(name, Request(model=str(files[0]), layer=name))
+            except NothingToRunError as error:
+                self.report.not_run |= error.not_run
+                continue
+            earlier = None
+            with suppress(InputError):
+                if plan and files[1:]:
+                    earlier = self._plan(name, Request(model=str(files[1]), layer=name))
+            if plan and name not in self.report.not_reached:
+                self._suite(stage, plan, earlier and earlier.with_compiler(self._base))
+
+    def _suite(self, stage: GateStage, plan: Plan, earlier: Plan | None) -> None:
+        self.report.not_run |= plan.not_run
+        known = {tile.layer for tile in earlier.tiles.values()} if earlier else set()
+        tests = {tile.layer for tile in plan.tiles.values()}
+        for layer in (layer for layer in plan.layers if layer.refusal):
+            if layer.name in known:
+                failure = Failure(Verdict.BUILD_ERROR, layer.refusal)
+                self.contrast.add_failure(stage, plan, layer.name, failure)
+            else:
+                self.report.not_run[layer.name] = f"since it is refused: {layer.refusal}"
+        if earlier:
+            self.contrast.compare(part_of(plan, tests & known), earlier, stage)
+        new = part_of(plan, tests - known)
+        self.contrast.compare(new, new.with_compiler(self._base), stage)
+
+    def _plan(self, name: str, request: Request) -> Plan | None:
+        """The request's plan for the change, or None if the search is over before it is made."""
+        options, workspace = self._options, self._executor.context.workspace
+        request = structs.replace(request, calyx=options.change, runtime=options.runtime)
+        if not self.contrast.reason_to_stop:
+            with Budget(self.contrast.seconds_left):
+                return make_plan(request, workspace, self._change)
+        self.report.not_reached[name] = self.contrast.reason_to_stop or OUT_OF_TIME
+        return None
+
+
+@contextmanager
+def _timed(stage: GateStage) -> Iterator[GateStage]:
+    started = time.monotonic()
+    try:
+        yield stage
+    finally:
+        stage.seconds += time.monotonic() - started
