@@ -1,46 +1,64 @@
-# Copy to .github/workflows/ in a Calyx repository, and set the repository variable CALYX_FARM to
-# what pip should install: the farm's git URL, with a commit.
-name: Neural network regression
+# Copy to .github/workflows/ in a Calyx repository, and set CALYX_FARM below.
+name: Compiler gate
 on: pull_request
 permissions:
   contents: read
+concurrency:
+  group: calyx-farm-${{ github.ref }}
+  cancel-in-progress: true
 
 jobs:
-  farm:
+  gate:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 75
     env:
-      FARM_HOME: ${{ github.workspace }}/farm-home
+      # What pip should install: the farm's git URL, with a commit. Write it here in place of the
+      # variable, which a pull request from a fork may not be given.
       CALYX_FARM: ${{ vars.CALYX_FARM }}
+      FARM_HOME: ${{ github.workspace }}/farm-home
       # Calyx's build would otherwise replace ~/.calyx.
       CALYX_PRIMITIVES_DIR: ${{ github.workspace }}/built-primitives
     steps:
-      - uses: actions/checkout@v4
-        with:
-          path: base
-          ref: ${{ github.event.pull_request.base.sha }}
+      # This is the pull request merged into its base, so its first parent is that base.
       - uses: actions/checkout@v4
         with:
           path: change
+          fetch-depth: 11
+          persist-credentials: false
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - uses: actions/cache@v4
         with:
           path: ~/.cache/calyx-farm-tools
-          key: calyx-farm-${{ vars.CALYX_FARM }}
+          key: calyx-farm-${{ env.CALYX_FARM }}
       - name: Install the farm
-        run: pip install "$CALYX_FARM" && farm setup --runtime native
-      - name: Build both compilers
-        run: for tree in base change; do (cd "$tree" && cargo build --release); done
-      - name: Set the baselines, and check the change against them
         run: |
-          for tree in base change; do
-            for check in "vgg16" "lenet --whole" "lenet --schedule sequential"; do
-              read -ra options <<< "$check"
-              farm submit "${options[@]}" --runtime native --calyx "$tree"
-            done
+          pip install "${CALYX_FARM:?set it in this workflow}"
+          farm setup --runtime native
+      - name: Build the change
+        working-directory: change
+        run: cargo build --release
+      - name: Build the base, or the last commit before it that builds
+        run: |
+          git -C change worktree add --detach ../base HEAD^
+          cd base
+          for commit in $(git rev-list --first-parent --max-count=10 HEAD); do
+            git checkout --quiet --force "$commit"
+            cargo build --release && exit 0
+            echo "::warning::the base does not build at $commit"
           done
-      - name: Name the pass
-        if: failure()
-        run: farm blame last
+          exit 1
+      - name: Run the gate
+        run: >
+          farm gate change --base base --time 20m --runtime native
+          --out report --markdown report/summary.md --junit report/junit.xml
+      - name: Show the report
+        if: ${{ !cancelled() && hashFiles('report/summary.md') != '' }}
+        run: cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: gate-report
+          path: report
+          if-no-files-found: ignore

@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # minutes or never end, so other tests run them at a smaller size.
 NOT_RUN = re.compile(
     r"farm bitstream|board:(?!emulated)|~/calyx|my/job"
-    r"|vgg16|resnet18|nightly|farm (serve|worker|area|explore|passes(?! --run))"
+    r"|vgg16|resnet18|nightly|farm (serve|worker|area|explore|gate|passes(?! --run))"
 )
 RELAY = """def @main(%x: Tensor[(1, 1, 4, 4), float32], %w: Tensor[(2, 1, 3, 3), float32]) {
   nn.conv2d(%x, %w)

@@ -70,6 +70,11 @@ class RuntSuite(Struct, frozen=True):
         )
 
     @property
+    def needs_front_end(self) -> bool:
+        """Whether it simulates programs that are generated from its inputs."""
+        return self.simulates and not all(pattern.endswith(".futil") for pattern in self.paths)
+
+    @property
     def simulates(self) -> bool:
         """Whether its command asks fud for the results of a simulation."""
         return bool(re.search(r"\bfud2?\s.*--to[\s=]+(dat|jq|vcd)", self.cmd, re.DOTALL))

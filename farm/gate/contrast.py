@@ -18,8 +18,8 @@ from farm.execute import (
 )
 from farm.gate.records import CycleChange, GateReport, GateStage
 from farm.hashing import hash_fields
-from farm.plan import Build, Plan, Simulate, Work
-from farm.toolchain import Budget
+from farm.plan import Build, Plan, Request, Simulate, Work, make_plan
+from farm.toolchain import Budget, Compiler
 from farm.verdict import EXACT, WRONG_HARDWARE, Failure, LayerResult, Verdict
 
 OUT_OF_TIME = "the time ran out"
@@ -58,6 +58,10 @@ class Contrast:
     report: GateReport
     deadline: float
     """On the monotonic clock."""
+    change: Compiler
+    base: Compiler
+    options: Request
+    """Has the `calyx` and the `runtime` of every request."""
     regressions: list[Regression] = field(default_factory=list)
 
     @property
@@ -69,6 +73,15 @@ class Contrast:
         if self.regressions or self.report.findings:
             return STOPPED
         return OUT_OF_TIME if self.seconds_left <= 0 else ""
+
+    def plan(self, name: str, request: Request) -> Plan | None:
+        """The request's plan for the change. If the search is over first, `name` is not reached."""
+        request = structs.replace(request, calyx=self.options.calyx, runtime=self.options.runtime)
+        if not self.reason_to_stop:
+            with Budget(self.seconds_left):
+                return make_plan(request, self.executor.context.workspace, self.change)
+        self.report.not_reached[name] = self.reason_to_stop or OUT_OF_TIME
+        return None
 
     def compare(self, change: Plan, base: Plan, stage: GateStage, prefix: str = "") -> None:
         """Takes the layers of `change` in rounds. `prefix` goes before their names."""

@@ -12,7 +12,6 @@ from farm.diagnose import DEFAULT_SECONDS, Diagnosis, copy_artifacts, diagnosis_
 from farm.execute import Executor, defect
 from farm.explore import Finding
 from farm.gate.contrast import Regression
-from farm.plan import Request
 from farm.toolchain import Compiler
 from farm.verdict import WRONG_HARDWARE, Failure, Verdict
 
@@ -76,11 +75,18 @@ def _finding(regression: Regression, found: Diagnosis, folder: Path, executor: E
     # The farm's refusal of a test that the base could run is the change's doing too.
     is_failure = layer.verdict in (*WRONG_HARDWARE, Verdict.SLOWER)
     verdict = layer.verdict if is_failure else Verdict.BUILD_ERROR
-    message = "\n".join([layer.message, *([blame.summary] if blame else [])])
+    untried = "it was not blamed" + ", since the time ran out" * bool(regression.run)
+    message = f"{layer.message}\n{blame.summary if blame else untried}"
     log = artifacts.text(layer.log) if layer.log else ""
     files = {"case.log": artifacts.put_bytes(f"{layer.reproduce}\n{message}\n\n{log}".encode())}
     copy_artifacts(files | (found.reduction.files if found.reduction else {}), artifacts, folder)
-    request = found.request and _from_anywhere(found.request, folder)
+    request = found.request and structs.replace(
+        # A test finds its data and its snapshot beside it.
+        found.request,
+        model=str(folder / found.request.model),
+        input=None,
+        expect=None,
+    )
     return Finding(
         signature=f"{verdict}: {regression.name}",
         verdict=verdict,
@@ -92,9 +98,3 @@ def _finding(regression: Regression, found: Diagnosis, folder: Path, executor: E
         passes=blame.passes if blame else (),
         request=request,
     )
-
-
-def _from_anywhere(request: Request, folder: Path) -> Request:
-    """The request for a reduced test, with its files named by their place in `folder`."""
-    files = {key: getattr(request, key) for key in ("model", "input", "expect")}
-    return structs.replace(request, **{key: str(folder / at) for key, at in files.items() if at})

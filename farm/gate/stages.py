@@ -5,20 +5,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import structs
-
-from farm.calyx import RUNT_FILE
-from farm.errors import InputError
 from farm.execute import Executor
-from farm.gate.contrast import OUT_OF_TIME, Contrast, part_of
+from farm.gate.contrast import Contrast, part_of
 from farm.gate.records import GateReport, GateStage
 from farm.gate.regressions import explain
-from farm.plan import NothingToRunError, Plan, Request, make_plan, suite_names
-from farm.toolchain import CONTENT_DIGITS, Budget, resolve_compiler
-from farm.verdict import Failure, Verdict, worst
+from farm.gate.suites import compare_suites
+from farm.plan import Request
+from farm.toolchain import CONTENT_DIGITS, resolve_compiler
+from farm.verdict import Verdict, worst
 
 logger = logging.getLogger(__name__)
 
@@ -93,14 +91,23 @@ class _Gate:
         home = executor.context.workspace.home
         self._folder = (options.out or home / "gate" / f"seed-{options.seed}").absolute()
         self.report = GateReport(change=self._change.name, base=self._base.name, seed=options.seed)
-        self.contrast = Contrast(executor, self.report, self._end - reserve)
+        self.contrast = Contrast(
+            executor,
+            self.report,
+            self._end - reserve,
+            self._change,
+            self._base,
+            Request(model="", calyx=options.change, runtime=options.runtime),
+        )
 
     def search(self) -> None:
+        contrast = self.contrast
         if self._change.digest[:CONTENT_DIGITS] == self._base.digest[:CONTENT_DIGITS]:
             self.report.notices.append("the two compilers are the same; was the change built?")
         self._take("networks", "networks in four states", lambda s: self._networks(s, _FOUR_STATES))
-        self._take("suites", "the checkout's suites", self._suites)
+        self._take("suites", "the checkout's suites", partial(compare_suites, contrast, False))
         self._take("networks", "small networks", lambda s: self._networks(s, _SMALL_NETWORKS))
+        self._take("suites", "the checkout's front ends", partial(compare_suites, contrast, True))
         self._take("vgg16", "VGG-16", lambda s: self._networks(s, [({"model": "vgg16"}, ())]))
 
     def diagnose(self, until: float | None = None) -> None:
@@ -127,53 +134,9 @@ class _Gate:
     def _networks(self, stage: GateStage, checks: list[_Check]) -> None:
         for options, layers in checks:
             label = Request(**options).command().removeprefix("farm submit ")
-            if plan := self._plan(label, Request(**options)):
+            if plan := self.contrast.plan(label, Request(**options)):
                 plan = part_of(plan, layers) if layers else plan
                 self.contrast.compare(plan, plan.with_compiler(self._base), stage, f"{label}: ")
-
-    def _suites(self, stage: GateStage) -> None:
-        """Runs the change's suites, or else the base's. The base has its own form of each test."""
-        files = [Path(each.library, RUNT_FILE) for each in (self._change, self._base)]
-        if not (files := [file for file in dict.fromkeys(files) if file.is_file()]):
-            self.report.not_run[stage.name] = f"since neither compiler has a {RUNT_FILE} beside it"
-            return
-        for name in suite_names(files[0]):
-            try:
-                plan = self._plan(name, Request(model=str(files[0]), layer=name))
-            except NothingToRunError as error:
-                self.report.not_run |= error.not_run
-                continue
-            earlier = None
-            with suppress(InputError):
-                if plan and files[1:]:
-                    earlier = self._plan(name, Request(model=str(files[1]), layer=name))
-            if plan and name not in self.report.not_reached:
-                self._suite(stage, plan, earlier and earlier.with_compiler(self._base))
-
-    def _suite(self, stage: GateStage, plan: Plan, earlier: Plan | None) -> None:
-        self.report.not_run |= plan.not_run
-        known = {tile.layer for tile in earlier.tiles.values()} if earlier else set()
-        tests = {tile.layer for tile in plan.tiles.values()}
-        for layer in (layer for layer in plan.layers if layer.refusal):
-            if layer.name in known:
-                failure = Failure(Verdict.BUILD_ERROR, layer.refusal)
-                self.contrast.add_failure(stage, plan, layer.name, failure)
-            else:
-                self.report.not_run[layer.name] = f"since it is refused: {layer.refusal}"
-        if earlier:
-            self.contrast.compare(part_of(plan, tests & known), earlier, stage)
-        new = part_of(plan, tests - known)
-        self.contrast.compare(new, new.with_compiler(self._base), stage)
-
-    def _plan(self, name: str, request: Request) -> Plan | None:
-        """The request's plan for the change, or None if the search is over before it is made."""
-        options, workspace = self._options, self._executor.context.workspace
-        request = structs.replace(request, calyx=options.change, runtime=options.runtime)
-        if not self.contrast.reason_to_stop:
-            with Budget(self.contrast.seconds_left):
-                return make_plan(request, workspace, self._change)
-        self.report.not_reached[name] = self.contrast.reason_to_stop or OUT_OF_TIME
-        return None
 
 
 @contextmanager

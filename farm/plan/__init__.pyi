@@ -20,7 +20,7 @@ from .results import SimulationResult as SimulationResult
 from .results import TaskResult as TaskResult
 from .snapshots import is_snapshot as is_snapshot
 from .suites import NothingToRunError as NothingToRunError
-from .suites import suite_names as suite_names
+from .suites import named_suites as named_suites
 from .tasks import REFERENCE_TASK as REFERENCE_TASK
 from .tasks import Build as Build
 from .tasks import ComputeReference as ComputeReference

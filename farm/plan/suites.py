@@ -16,6 +16,7 @@ from farm.plan.draft import BuildOptions, Draft
 from farm.plan.records import PlannedLayer
 from farm.plan.request import Request
 from farm.plan.snapshots import check_test_options, plan_test
+from farm.targets import TargetSpec
 from farm.text import as_unicode
 from farm.toolchain import Command, ProcessResult, run_process
 
@@ -26,18 +27,13 @@ def is_runt_file(request: Request) -> bool:
     return Path(request.model).name.lower() == RUNT_FILE
 
 
-def suite_names(path: Path) -> list[str]:
-    """The values of `--layer` that each pick one suite of a `runt.toml`."""
-    return list(_named_suites(path))
-
-
 def plan_runt_file(request: Request, draft: Draft) -> None:
     """Adds each test that simulates to the draft, and names all that is left out."""
     check_test_options(request, alone=False)
     path = Path(request.model).absolute()
     with draft.artifacts.scratch() as scratch:
         planner = _SuitePlanner(path.parent, request, draft, scratch)
-        for name, suite in _named_suites(path).items():
+        for name, suite in named_suites(path).items():
             planner.add_suite(name, suite)
     if not draft.layers and not draft.not_run:
         which = f"suite or test {request.layer!r}" if request.layer else "suite"
@@ -58,8 +54,8 @@ class NothingToRunError(UnsupportedError):
         self.not_run = draft.not_run
 
 
-def _named_suites(path: Path) -> dict[str, RuntSuite]:
-    """The suites by their names, which runt allows to repeat."""
+def named_suites(path: Path) -> dict[str, RuntSuite]:
+    """The suites by the names that `--layer` takes. runt allows a name to repeat."""
     named, seen = {}, Counter[str]()
     for suite in read_suites(path):
         seen[suite.name] += 1
@@ -108,8 +104,8 @@ class _SuitePlanner:
             self.draft.not_run[name] = as_unicode(str(reason))
             return
         asked = self.request
-        # Verilator is the default, and so gives way to the suite's choice.
-        own_target = asked.target == "verilator" and command.simulator != asked.target
+        # Only the default target gives way to the suite's choice.
+        own_target = asked.target == TargetSpec().name and command.simulator != asked.target
         flags = f"{command.flags} {asked.calyx_flags}".strip()
         options = BuildOptions(flags, command.simulator if own_target else "")
         test = structs.replace(

@@ -91,7 +91,8 @@ def gate_junit(report: GateReport) -> str:
 
 def _facts(finding: Finding) -> list[str]:
     lines = [finding.signature, *finding.message.splitlines()]
-    lines.append(f"to blame: {', '.join(finding.passes) or 'no pass was found'}")
+    if finding.passes:
+        lines.append(f"to blame: {', '.join(finding.passes)}")
     lines.append(f"{'reduced test' if finding.reduced else 'not reduced'}: {finding.folder}")
     return [*lines, f"reproduce with: {finding.command}"]
 

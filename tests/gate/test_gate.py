@@ -25,9 +25,10 @@ ADDER, SHARED = "sums:tests/sums/adder.futil", "wires:tests/wires/case.futil"
 SUITES = ("--only", "suites", "--runtime", "native")
 # The comment makes all of the Verilog differ, and leaves the hardware as it is.
 COMMENTED = '"$calyx" "$@" && case " $* " in *" verilog "*) echo "// other" ;; esac'
-SUBTRACTS_UNLESS_OFF = """case " $* " in
+ADDS_THREE_UNLESS_OFF = """case " $* " in
   *" -d dead-cell-removal "*) exec "$calyx" "$@" ;;
-  *) "$calyx" "$@" | sed "s/out = left + right/out = left - right/" ;;
+  *" verilog "*) "$calyx" "$@" | sed "s/32'd1/32'd3/" ;;
+  *) exec "$calyx" "$@" ;;
 esac"""
 
 
@@ -70,7 +71,7 @@ def test_a_fix_is_named(checkout):
 
 
 def test_a_regression_has_its_pass_and_its_test_in_every_report(checkout, tmp_path):
-    change = checkout("the change", SUBTRACTS_UNLESS_OFF)
+    change = checkout("the change", ADDS_THREE_UNLESS_OFF)
     files = {kind: tmp_path / "reports" / kind for kind in ("markdown", "junit", "out")}
     options = [word for kind, path in files.items() for word in (f"--{kind}", path)]
     report = document("gate", change, "--base", checkout("base"), *SUITES, *options, exit_code=1)
@@ -90,7 +91,7 @@ def test_a_regression_has_its_pass_and_its_test_in_every_report(checkout, tmp_pa
     printed = command("gate", change, "--base", "0.7.1", *SUITES).stdout
     root = ElementTree.parse(files["junit"]).getroot()
     for text in (printed, files["markdown"].read_text(), "".join(root.itertext())):
-        assert all(part in text for part in ("to blame: dead-cell-removal", "std_add(", "got 40"))
+        assert all(part in text for part in ("to blame: dead-cell-removal", "std_add(", "got 44"))
     assert (root.get("failures"), root.get("errors")) == ("2", "0")
     assert root.find(".//testcase[@name='wires']/skipped") is not None
 
@@ -156,7 +157,7 @@ def test_the_time_stops_a_base_that_never_ends_and_names_the_rest(checkout):
 
 
 def test_the_workers_can_do_it(checkout):
-    change = checkout("change", SUBTRACTS_UNLESS_OFF, [SUMS])
+    change = checkout("change", ADDS_THREE_UNLESS_OFF, [SUMS])
     report = document("gate", change, "--base", "0.7.1", *SUITES, "--queue", exit_code=1)
     assert [each["passes"] for each in report["findings"]] == [["dead-cell-removal"]]
 
@@ -166,6 +167,19 @@ def test_bad_input_leaves_no_old_report(tmp_path):
     with pytest.raises(InputError, match="holds no built compiler"):
         command("gate", tmp_path, "--base", "0.7.1", "--markdown", summary)
     assert summary.read_text() == ""
+
+
+@pytest.mark.full
+def test_a_test_that_only_two_states_pass_runs_in_its_own_simulator(checkout):
+    verilator = WIRES.replace("icarus", "verilator")
+    change = checkout("change", COMMENTED, [verilator])
+    undriven = ADD_ONE.replace("add.right = 32'd1;", "add.right = idle.out;").replace(
+        "add = std_add(32);", "add = std_add(32); idle = floating();"
+    )
+    primitive = "comb primitive floating() -> (out: 32) { assign out = 'z; };\ncomponent main"
+    write_snapshot(change / "tests/wires", undriven.replace("component main", primitive), 7)
+    report = document("gate", change, "--base", "0.7.1", *SUITES)
+    assert (stage(report), report["shared"]) == ((0, 1, 0, 0), {})
 
 
 @pytest.mark.full
