@@ -36,7 +36,7 @@ _FAILED = (*WRONG_HARDWARE, Verdict.UNSUPPORTED, Verdict.SLOWER)
 
 
 @dataclass(frozen=True)
-class Regression:
+class BrokenLayer:
     """A layer that fails under the change, and not under the base."""
 
     name: str
@@ -62,7 +62,7 @@ class Contrast:
     base: Compiler
     options: Request
     """Has the `calyx` and the `runtime` of every request."""
-    regressions: list[Regression] = field(default_factory=list)
+    regressions: list[BrokenLayer] = field(default_factory=list)
 
     @property
     def seconds_left(self) -> float:
@@ -92,7 +92,7 @@ class Contrast:
             reason = self.reason_to_stop or OUT_OF_TIME
             self.report.not_reached |= {prefix + name: reason for name in left}
 
-    def add_regression(self, stage: GateStage, regression: Regression) -> None:
+    def add_regression(self, stage: GateStage, regression: BrokenLayer) -> None:
         stage.broken += 1
         self.regressions.append(regression)
         self.report.broken[regression.name] = _described(regression.layer)
@@ -105,7 +105,7 @@ class Contrast:
         layer = LayerResult(
             name=name, verdict=failure.verdict, message=failure.message, reproduce=request.command()
         )
-        self.add_regression(stage, Regression(prefix + name, layer, None))
+        self.add_regression(stage, BrokenLayer(prefix + name, layer, None))
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ class _Pair:
         elif unjudged:
             return False
         elif _gravity(ours, run) > _gravity(theirs, earlier):
-            self.contrast.add_regression(stage, Regression(name, ours, run))
+            self.contrast.add_regression(stage, BrokenLayer(name, ours, run))
         elif _gravity(ours, run):
             stage.shared += 1
             report.shared[name] = _described(ours)

@@ -11,7 +11,7 @@ from msgspec import structs
 from farm.diagnose import DEFAULT_SECONDS, Diagnosis, copy_artifacts, diagnosis_task
 from farm.execute import Executor, defect
 from farm.explore import Finding
-from farm.gate.contrast import Regression
+from farm.gate.contrast import BrokenLayer
 from farm.toolchain import Compiler
 from farm.verdict import WRONG_HARDWARE, Failure, Verdict
 
@@ -22,7 +22,7 @@ _SETTLING_SECONDS = 1.5
 
 
 def explain(
-    regressions: list[Regression],
+    regressions: list[BrokenLayer],
     executor: Executor,
     base: Compiler,
     folder: Path,
@@ -30,7 +30,7 @@ def explain(
     reduce: bool,
 ) -> list[Finding]:
     """A finding for each kind of failure, diagnosed as far as the monotonic `deadline` allows."""
-    kinds: dict[object, Regression] = {}
+    kinds: dict[object, BrokenLayer] = {}
     for each in sorted(regressions, key=lambda each: each.layer.seconds):
         failure = Failure(each.layer.verdict, each.layer.message)
         kinds.setdefault(defect("", failure).symptom, each)
@@ -49,7 +49,7 @@ def explain(
 
 
 def _diagnose(
-    examples: dict[str, Regression],
+    examples: dict[str, BrokenLayer],
     executor: Executor,
     base: Compiler,
     deadline: float,
@@ -70,7 +70,9 @@ def _diagnose(
             yield task.id, executor.context.record(result, Diagnosis)
 
 
-def _finding(regression: Regression, found: Diagnosis, folder: Path, executor: Executor) -> Finding:
+def _finding(
+    regression: BrokenLayer, found: Diagnosis, folder: Path, executor: Executor
+) -> Finding:
     layer, blame, artifacts = regression.layer, found.blame, executor.context.artifacts
     # The farm's refusal of a test that the base could run is the change's doing too.
     is_failure = layer.verdict in (*WRONG_HARDWARE, Verdict.SLOWER)
