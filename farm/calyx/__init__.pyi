@@ -21,10 +21,7 @@ from .runt import read_suites as read_suites
 from .source import Source as Source
 from .source import Statement as Statement
 from .source import parse_source as parse_source
-from .source import with_fewer_repeats as with_fewer_repeats
-from .source import with_smaller_literals as with_smaller_literals
-from .source import with_smaller_memory as with_smaller_memory
-from .source import without_condition as without_condition
+from .source import read_source as read_source
 from .stepper import Calyx as Calyx
 from .stepper import Stepper as Stepper
 from .stepper import open_calyx as open_calyx

@@ -61,14 +61,31 @@ class Program(Struct, frozen=True, kw_only=True):
             text = text.replace(before, after)
         return text
 
+    def portable(self, digest: str, artifacts: Artifacts) -> str:
+        """The text of one of its files, as it runs among those of `exported`."""
+        text = artifacts.text(digest)
+        # Calyx ends a primitive's own Verilog at the first `}`, which a header may hold.
+        for name, (before, _) in self._headers(artifacts).items():
+            text = text.replace(before, f'`include "{name}"\n') if text != before else text
+        return self.resolve(text, artifacts)
+
     def exported(self, artifacts: Artifacts) -> dict[str, str]:
         """What a copy of the source needs around it to run elsewhere: artifacts by path."""
-        files = {
-            name: artifacts.put_bytes(self.resolve(artifacts.text(digest), artifacts).encode())
-            for name, digest in self.imports.items()
-        }
-        beside = {str(Path(self.file).with_name(name)): at for name, at in self.data.items()}
+        texts = {name: self.portable(digest, artifacts) for name, digest in self.imports.items()}
+        files = {name: artifacts.put_bytes(text.encode()) for name, text in texts.items()}
+        users = [self.portable(self.source, artifacts), *texts.values()]
+        headers = self._headers(artifacts).items()
+        included = {name: at for name, (_, at) in headers if any(name in text for text in users)}
+        beside = {str(Path(self.file).with_name(n)): at for n, at in (self.data | included).items()}
         return {str(Path(name)): digest for name, digest in (files | beside).items()}
+
+    def _headers(self, artifacts: Artifacts) -> dict[str, tuple[str, str]]:
+        """Verilog that holds a `}` once it is resolved: its text, and the result's artifact."""
+        return {
+            f"farm-{after[:24]}.svh": (artifacts.text(before), after)
+            for before, after in self.resolved.items()
+            if "}" in artifacts.text(after)
+        }
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ _CELL = re.compile(
     r"((?:@\s*\w++\s*(?:\([^()]*\)|\{[^{}]*\})?\s*)*+(?:ref\s+)?)"
     r"([\w'-]++)\s*=\s*([\w'-]++)\s*\(([^()]*)\)"
 )
-_CONDITION = re.compile(r"\b(?:while|if|repeat)\s.*", re.DOTALL)
 _MEMORY = re.compile(r"(seq|dyn|comb|std)_mem_d([1-4])")
 _SECTIONS = ("cells", "wires", "control")
 _DEEPEST = 200
@@ -123,16 +122,6 @@ class Source:
         """The outermost statements of those kinds."""
         return [statement for statement in self.root.children or () if statement.kind in kinds]
 
-    def statements(self, section: str) -> list[Statement]:
-        return [statement for statement in self.root.walk() if statement.section == section]
-
-    def uses(self, cell: Statement) -> list[Statement]:
-        """The cell, and the assignments and invocations of its component that name it."""
-        owner = next(top for top in self.root.children or () if cell in top.walk())
-        port = re.compile(rf"(?<![\w'.-]){re.escape(cell.name)}\s*[.\[(]")
-        leaves = (s for s in owner.walk() if s.children is None and s.section != "cells")
-        return [cell, *(statement for statement in leaves if port.search(statement.text))]
-
     def write(
         self,
         dropped: Collection[Statement] = (),
@@ -200,33 +189,6 @@ def spliced(text: str, edits: Mapping[Statement, str]) -> str:
         new = edits[statement].removesuffix(";") + breaks
         text = text[: statement.start] + new + text[statement.end :]
     return text
-
-
-def without_condition(statement: Statement) -> str | None:
-    """The head that runs a loop's or a branch's body once."""
-    plain = _CONDITION.sub("seq", statement.text)
-    return plain if statement.children and plain != statement.text else None
-
-
-def with_fewer_repeats(statement: Statement, most: int) -> str:
-    return _capped(r"(?<=\brepeat )\d+", statement.text, most)
-
-
-def with_smaller_literals(statement: Statement, most: int) -> str:
-    return _capped(r"(?<=\d'd)\d+", statement.text, most)
-
-
-def with_smaller_memory(statement: Statement, most: int) -> str:
-    """The statement's text, with no dimension of a memory over `most`."""
-    if not ((cell := statement.cell) and cell.memory):
-        return statement.text
-    sizes = slice(1, 1 + cell.memory[1])
-    cell.arguments[sizes] = [_capped(r"\d+", size, most) for size in cell.arguments[sizes]]
-    return statement.text if cell == statement.cell else str(cell)
-
-
-def _capped(pattern: str, text: str, most: int) -> str:
-    return re.sub(pattern, lambda found: str(min(int(found[0]), most)), text)
 
 
 def _living(parent: Statement, gone: Collection[Statement]) -> Iterator[Statement]:

@@ -168,6 +168,6 @@ def write_test(work: Simulate, reference: Reference, artifacts: Artifacts, stem:
         elif memory.role == "input":
             # fud dumps every memory, so its test runner needs the inputs in the snapshot too.
             after[memory.name] = before[memory.name]
-    Path(f"{stem}.futil").write_text(program.resolve(artifacts.text(program.source), artifacts))
+    Path(f"{stem}.futil").write_text(program.portable(program.source, artifacts))
     Path(f"{stem}.futil.data").write_text(fud.dump_data(before))
     Path(f"{stem}.expect").write_text(fud.dump_snapshot(fud.Snapshot(after, tile.expected_cycles)))

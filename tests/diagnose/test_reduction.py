@@ -5,9 +5,10 @@ import pytest
 
 from farm.calyx import parse_source
 from farm.diagnose import copy_artifacts, minimize
-from farm.diagnose.cases import case_of
+from farm.diagnose.cases import Remedy, case_of
 from farm.diagnose.reduction import graphs
 from farm.diagnose.reduction.reducer import reduce_case
+from farm.diagnose.reduction.variants import Variants
 from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import ZOO, Model
@@ -62,6 +63,7 @@ def test_a_faulty_primitive_in_vgg_tiny_shrinks_to_one_small_op(workspace, compi
     after = json.loads(reduced.stdout)["after"]
     assert len(after["ops"]) == 1
     assert after["elements"] <= 64
+    assert after["lines"] <= 40
     folder = tmp_path / f"reduced-{run['run']}"
     assert "std_sadd" in (folder / "report.md").read_text()
     for written in ("reduced.futil", "reduced.json"):
@@ -77,7 +79,7 @@ def test_a_fault_that_only_stress_data_shows_is_reduced_from_that_data(
     faulty = with_faulty_primitive(compiler, tmp_path, "std_slt", "$signed(left < right)", narrow)
     builder = GraphBuilder()
     graph = builder.finish(builder.emit("add", *(builder.input(n, (8, 8)) for n in "xy")))
-    request = Request(model="sum", runtime="native", calyx=str(faulty))
+    request = Request(model="sum", runtime="native", calyx=str(faulty), target="icarus", lanes=1)
 
     reduced = reduce_model(request, Model("sum", graph), workspace)
     assert reduced.record.confirmed
@@ -93,7 +95,7 @@ def test_a_fault_that_needs_one_rare_value_keeps_that_value(workspace, compiler,
     graph = builder.finish(builder.emit("abs", builder.emit("add", x, y)))
     values = {"x": np.arange(21, dtype=np.int32).reshape(3, 7), "y": np.full((3, 7), 5, np.int32)}
     values["x"][1, 5] = 77
-    request = Request(model="rare", runtime="native", calyx=faulty, lanes=1)
+    request = Request(model="rare", runtime="native", calyx=faulty, lanes=1, target="icarus")
 
     reduced = reduce_model(request, Model("rare", graph, values), workspace)
     assert reduced.record.confirmed
@@ -103,7 +105,9 @@ def test_a_fault_that_needs_one_rare_value_keeps_that_value(workspace, compiler,
         "y": [[0]],
     }
     copy_artifacts(reduced.record.files, workspace.artifacts, tmp_path / "out")
-    assert verdict_of_files(workspace, tmp_path / "out", calyx=faulty) == "mismatch"
+    assert reduced.record.after.lines <= 40
+    options = {"calyx": faulty, "target": "icarus"}
+    assert verdict_of_files(workspace, tmp_path / "out", **options) == "mismatch"
     assert "mismatch in std_sadd" in (tmp_path / "out/report.md").read_text()
 
 
@@ -141,10 +145,69 @@ def test_a_design_of_a_model_becomes_a_snapshot_test(context, workspace, tmp_pat
     assert verdict_of_files(workspace, folder, calyx_flags="-d cell-share") == "pass"
 
 
+@pytest.mark.full
+def test_a_softmax_shrinks_to_a_few_lines_without_its_tables(
+    context, workspace, compiler, tmp_path
+):
+    wrong = with_faulty_primitive(
+        compiler, tmp_path, "std_ssub", "left - right", "left - right - 4096"
+    )
+    options = {"layer": "softmax", "schedule": "sequential", "target": "icarus"}
+    case = failing_case(workspace, "mlp", calyx=str(wrong), **options)
+    record = reduce_case(case, context, AMPLE).record
+    assert record.confirmed
+    assert record.after.lines <= 40
+    assert len(workspace.artifacts.text(record.files["reduced.futil.data"])) < 1000
+    assert "whatever its registers start with" in workspace.artifacts.text(
+        record.files["report.md"]
+    )
+
+
+def test_a_step_that_counts_on_the_first_value_of_a_register_is_refused(
+    context, workspace, compiler, tmp_path
+):
+    wrong = with_faulty_primitive(compiler, tmp_path, "std_sub", "left - right", "left - right + 1")
+    source = ADD_ONE.replace("std_add", "std_sub")
+    program = write_snapshot(tmp_path / "own", source, 6)
+    case = failing_case(workspace, program, calyx=str(wrong), target="icarus")
+    variants = Variants(case, context, Remedy(compiler, ""))
+    variants.start()
+
+    def keeps(control):
+        text = source.replace("load; store;", control)
+        return variants.offer(variants.latest.with_source(text, workspace.artifacts))
+
+    assert not keeps("store; load;")
+    assert keeps("load; load; store;")
+
+
+def test_a_primitive_whose_header_holds_a_brace_is_written_so_that_it_runs(
+    context, workspace, compiler, tmp_path
+):
+    wrong = with_faulty_primitive(
+        compiler, tmp_path, "std_sub", "left - right", "left - right + (right == 5)"
+    )
+    source = (
+        ADD_ONE.replace("std_add(32);", "std_sub(32); five = five();")
+        .replace("32'd1", "five.out")
+        .replace(
+            "component", 'comb primitive five() -> (out: 32) {\n`include "five.svh"\n}\ncomponent'
+        )
+    )
+    program = write_snapshot(tmp_path / "own", source, 2)
+    program.with_name("five.svh").write_text("assign out = {28'd0, 4'd5};")
+    options = {"calyx": str(wrong), "target": "icarus"}
+    record = reduce_case(failing_case(workspace, program, **options), context, AMPLE).record
+    copy_artifacts(record.files, workspace.artifacts, folder := tmp_path / "out")
+    assert "`include" in (folder / "reduced.futil").read_text()
+    assert verdict_of_files(workspace, folder, **options) == "mismatch"
+    assert verdict_of_files(workspace, folder, target="icarus") == "pass"
+
+
 def test_a_design_that_is_simply_wrong_is_written_as_it_is(context, workspace, tmp_path):
     case = failing_case(workspace, write_snapshot(tmp_path, ADD_ONE, 9))
     record = reduce_case(case, context, AMPLE).record
-    assert record.summary.startswith("not reduced, since no pass is to blame")
+    assert record.summary.startswith("not reduced, since no optional pass cures it")
     assert workspace.artifacts.text(record.files["reduced.futil"]) == ADD_ONE
 
 
@@ -195,6 +258,6 @@ def test_source_is_cut_by_statements_and_primitives_stay_whole():
     source = parse_source(text)
     assert "{ assign out = {a[0], a[1]}; }" in source.write()
     assert parse_source(source.write()).write() == source.write()
-    branch = source.statements("control")[0]
+    branch = source.definitions("component")[0].within("control")[0]
     assert source.write([branch]).endswith("{\n  cells {}\n  wires {}\n  control {}\n}\n")
     assert parse_source(text[:-1]) is None

@@ -7,12 +7,12 @@ from msgspec import structs
 from farm.calyx import parse_source
 from farm.diagnose.blame.search import blame_again, blame_case
 from farm.diagnose.blame.state import BlameResult
-from farm.diagnose.cases import Case, observe
+from farm.diagnose.cases import SCREENED_CYCLES, Case, describe_compiler, observe
 from farm.diagnose.reduction import files
 from farm.diagnose.reduction.designs import DesignReducer
 from farm.diagnose.reduction.files import describe_size, write_report
 from farm.diagnose.reduction.networks import NetworkReducer
-from farm.diagnose.reduction.variants import Variants
+from farm.diagnose.reduction.variants import Defined, Variants
 from farm.errors import InputError
 from farm.execute import Context
 from farm.models import Model
@@ -22,10 +22,23 @@ from farm.verdict import Reduction, Size, Verdict
 
 DEFAULT_SECONDS = 120
 
+_NETWORK_SHARE = 0.3
 # The rest is for writing the test, and for blaming it.
 _SEARCH_SHARE = 0.8
 # fud takes about 100 microseconds to read an element.
 _MOST_ELEMENTS = 1 << 22
+
+_ASSURANCES = {
+    Defined.FULLY: "It gives the same with every optional pass off, in four states, "
+    "and whatever its registers start with.",
+    Defined.UNOPTIMIZED: "It gives the same with every optional pass off, "
+    "but it may count on registers that start at zero.",
+    Defined.CURED: "It was not shown to give the same with every optional pass off.",
+}
+_DOUBTS = {
+    Defined.UNOPTIMIZED: " (like the original, it may count on registers that start at zero)",
+    Defined.CURED: " (like the original, it was not shown to be well defined)",
+}
 
 
 @dataclass(frozen=True)
@@ -44,10 +57,13 @@ class _Shrunk:
 
     case: Case
     before: Size
-    trials: int
-    expectation: str
+    expectation: str = "Its snapshot is the run's own."
+    trials: int = 0
     model: Model | None = None
+    request: Request | None = None
+    """How `model` is lowered."""
     remark: str = ""
+    complete: bool = True
 
 
 def reduce_case(
@@ -59,6 +75,10 @@ def reduce_case(
 ) -> Reduced:
     """Shrinks a case and stores it as a test. Past `seconds`, only that test is still checked."""
     clock, origin = Budget(seconds), case.request.command()
+
+    def left(share: float) -> float:
+        return share * seconds - clock.elapsed
+
     case = case.rerunnable()
     if (seen := observe(case, context)).passed:
         raise InputError(
@@ -67,21 +87,23 @@ def reduce_case(
         )
     case = replace(case, failure=seen)
     if blamed is None and (case.is_users_design or seen.symptom.is_about_cycles):
-        blamed = blame_case(case, context, _SEARCH_SHARE * seconds, base)
-    search = Budget(_SEARCH_SHARE * seconds - clock.elapsed)
-    shrink = _shrink_design if case.is_users_design else _shrink_network
-    shrunk = shrink(case, context, blamed, search)
+        blamed = blame_case(case, context, left(_SEARCH_SHARE), base)
+    shrunk = _Shrunk(case, _size(case, context, None))
+    if not case.is_users_design:
+        shrunk = _shrink_network(case, context, blamed, Budget(left(_NETWORK_SHARE)))
+        blamed = _blame_layer(shrunk.case, context, blamed, left(_SEARCH_SHARE), base)
+    assert blamed
+    shrunk = _shrink_design(shrunk, context, blamed, Budget(left(_SEARCH_SHARE)))
     small, after = shrunk.case, _size(shrunk.case, context, shrunk.model)
     stored = files.store_test(small, context.artifacts, shrunk.model)
     again = files.read_back(small, stored, context)
     confirmed = again.symptom.verdict is seen.symptom.verdict
-    blame = blamed.record if blamed else None
-    if confirmed and not shrunk.remark:
-        blame = blame_again(small, context, blamed, seconds - clock.elapsed, base) or blame
+    blame = blamed.record
+    if confirmed and blamed.remedy:
+        blame = blame_again(small, context, blamed, left(1), base) or blame
 
-    summary = shrunk.remark or f"reduced to {describe_size(after)}"
-    if search.expired:
-        summary += ", when the time ran out"
+    summary = f"reduced to {describe_size(after)}" if shrunk.trials else "not reduced"
+    summary += shrunk.remark + ", when the time ran out" * (not shrunk.complete)
     if not confirmed:
         summary += f"; as a Calyx test it gives {again.symptom.verdict}, not {seen.symptom.verdict}"
     record = Reduction(
@@ -92,47 +114,66 @@ def reduce_case(
         message=again.message if confirmed else small.failure.message,
         before=shrunk.before,
         after=after,
-        passes=blame.passes if blame else (),
-        cause=blame.summary if blame else "",
+        passes=blame.passes,
+        cause=blame.summary,
         command=files.snapshot_request(small).command(),
         confirmed=confirmed,
         trials=shrunk.trials,
-        complete=not search.expired,
+        complete=shrunk.complete,
         seconds=round(clock.elapsed, 3),
     )
     request = files.snapshot_request(small)
-    if shrunk.model:
-        request = structs.replace(small.request, model=files.MODEL)
+    if shrunk.request:
+        request = structs.replace(shrunk.request, model=files.MODEL)
         origin += f"\n{request.command()}  # the reduced network"
     report = write_report(record, small, blame, shrunk.expectation, origin)
     stored[files.REPORT] = context.artifacts.put_bytes(report.encode())
     return Reduced(structs.replace(record, files=stored), request, shrunk.model)
 
 
-def _shrink_design(
-    case: Case, context: Context, blamed: BlameResult | None, search: Budget
-) -> _Shrunk:
-    assert blamed
-    variants, remedy = Variants(case, context, blamed.remedy), blamed.remedy
-    first, before = variants.proven, _size(case, context, None)
-    own = "Its snapshot is the run's own."
+def _blame_layer(
+    case: Case, context: Context, known: BlameResult | None, seconds: float, base: Compiler | None
+) -> BlameResult:
+    """Finds the cure of a reduced network, in Icarus if it can, unless the known one works."""
+    screened = case.screened(SCREENED_CYCLES)
+    with Budget(seconds) as budget:
+        if case.failure.cycles <= SCREENED_CYCLES:
+            case = screened if observe(screened, context).symptom == case.failure.symptom else case
+        if known and known.remedy and observe(known.remedy.applied(case), context).passed:
+            return known
+    found = blame_case(case, context, seconds - budget.elapsed, base)
+    return known if known and found.record.cause == "unknown" else found
+
+
+def _shrink_design(start: _Shrunk, context: Context, blamed: BlameResult, time: Budget) -> _Shrunk:
+    remedy = blamed.remedy
+    variants = Variants(start.case, context, remedy)
+    first = variants.proven
+    start = start if start.model else replace(start, case=first)
     # Without a compiler that gets it right, nothing says what a changed program should do.
-    if not remedy and case.failure.symptom.verdict is not Verdict.BUILD_ERROR:
-        return _Shrunk(first, before, 0, own, remark=f"not reduced, since {blamed.record.summary}")
-    with search:
+    if not remedy and start.case.failure.symptom.verdict is not Verdict.BUILD_ERROR:
+        whole = ", and its Calyx is left whole" if start.model else ""
+        return replace(start, remark=f"{whole}, since {blamed.record.summary}")
+    with time:
         DesignReducer(variants, context.artifacts).shrink()
     variants.settle()
-    if variants.proven is first:
-        return _Shrunk(first, before, variants.trials, own, remark="left as it was")
-    expectation = "Its snapshot is a placeholder, since no compiler setting builds it."
+    start = replace(start, complete=start.complete and not time.expired)
+    if variants.proven is first or variants.defined is None:
+        return start
+    expectation, remark = "Its snapshot is a placeholder, since no compiler setting builds it.", ""
     if remedy:
         flags = f" with `{remedy.flags}`" if remedy.flags else ""
-        expectation = f"Its snapshot is what it gives under Calyx {remedy.compiler.name}{flags}."
-    return _Shrunk(variants.proven, before, variants.trials, expectation)
+        expectation = f"Its snapshot is what it gives under {describe_compiler(remedy.compiler)}"
+        expectation += f"{flags}. {_ASSURANCES[variants.defined]}"
+        remark = _DOUBTS.get(variants.defined, "")
+    trials = start.trials + variants.trials
+    return replace(
+        start, case=variants.proven, trials=trials, expectation=expectation, remark=remark
+    )
 
 
 def _shrink_network(
-    case: Case, context: Context, blamed: BlameResult | None, search: Budget
+    case: Case, context: Context, blamed: BlameResult | None, time: Budget
 ) -> _Shrunk:
     if case.failure.symptom.is_about_cycles and not (blamed and blamed.remedy):
         raise InputError(
@@ -141,7 +182,7 @@ def _shrink_network(
         )
     reducer = NetworkReducer(case, context, blamed.remedy if blamed else None)
     failing = None
-    with search:
+    with time:
         reducer.shrink()
         if _elements(reducer.best.model) <= _MOST_ELEMENTS:
             failing = reducer.failing_case(reducer.best, internal_memories=True)
@@ -153,13 +194,14 @@ def _shrink_network(
         raise InputError(
             f"{case.layer} still has {elements:,} elements, too many for a test; allow more --time"
         )
-    small = (
-        failing
-        or reducer.failing_case(best, internal_memories=True)
-        or reducer.case_for(best, True)
+    small = failing or reducer.failing_case(best, True) or reducer.case_for(best, True)
+    # Of a layer's tiles, a test holds the one that fails.
+    name = small.failure.tile if small.failure.tile in small.simulations else ""
+    small = replace(small, simulations={name or next(iter(small.simulations)): small.simulation})
+    before, expectation = _size(case, context, reducer.first.model), "Its snapshot is TVM's result."
+    return _Shrunk(
+        small, before, expectation, reducer.trials, best.model, small.request, "", not time.expired
     )
-    before = _size(case, context, reducer.first.model)
-    return _Shrunk(small, before, reducer.trials, "Its snapshot is what TVM computes.", best.model)
 
 
 def _elements(model: Model) -> int:

@@ -1,15 +1,20 @@
-"""Decides whether a variant of a user's program still fails, by comparing it with its cure."""
+"""Decides whether a variant of a program still fails, by comparing it with its cure."""
 
+import re
 from bisect import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from enum import IntEnum
+from functools import cached_property, partial
 from math import prod
 
 from msgspec import structs
 
 from farm.artifacts import Artifacts
+from farm.calyx import FlagChange, Flags, parse_flags, read_source
 from farm.design import Memory
+from farm.diagnose.blame.control import required_passes
+from farm.diagnose.blame.state import BlameState
 from farm.diagnose.cases import SCREENED_CYCLES, Case, Remedy, observe
 from farm.errors import BuildError
 from farm.execute import Context, Observation, TileData, compile_design, in_parallel
@@ -18,45 +23,100 @@ from farm.lowering import TensorSlice
 from farm.plan import Binding, Bits, Simulate
 from farm.targets import UNKNOWN_BITS
 from farm.verdict import Verdict
+from farm.verilog import changed_primitives, generated_modules
 
 _SLOWDOWN = 4
-_SPARE_CYCLES = 1000
+_SPARE_CYCLES = 300
+_UNOPTIMIZED_SLOWDOWN = 20
+
+_REGISTER = re.compile(r"(?<==)\s*std_reg(?=\s*\()")
+_UNSET_REGISTER = """
+primitive farm_unset_reg[WIDTH](
+  @write_together(1) in: WIDTH, @write_together(1) @interval(1) @go write_en: 1,
+  @clk clk: 1, @reset reset: 1
+) -> (@stable out: WIDTH, @done done: 1) {
+  always_ff @(posedge clk) begin
+    out <= reset ? 'x : write_en ? in : out;
+    done <= !reset && write_en;
+  end
+}
+"""
+
+
+class Defined(IntEnum):
+    """How far a program's result is known not to depend on what Calyx leaves open."""
+
+    CURED = 0
+    """It has one under the cure."""
+    UNOPTIMIZED = 1
+    """It has the same with every optional pass off."""
+    FULLY = 2
+    """It has the same in four states too, with registers that start unknown."""
 
 
 class Variants:
-    """The variants of a program that still fail. Short ones are screened in Icarus at first."""
+    """The variants of a program that still fail, each at least as well defined as the last.
+
+    Short ones are screened in Icarus, and the last of them is then proven on the run's own target.
+    """
 
     def __init__(self, case: Case, context: Context, remedy: Remedy | None) -> None:
         self._context, self._remedy = context, remedy
         self.proven = as_snapshot(case, context.artifacts)
         """The smallest variant that has failed on the run's own target."""
-        # A snapshot promises nothing of a memory's use, so a misuse shows there as wrong values.
-        seen = observe(self.proven, context).symptom
-        same = seen.verdict is case.failure.symptom.verdict
-        self._symptom = seen if same else case.failure.symptom
+        self.defined: Defined | None = None
+        """That of `proven`, once it has been asked."""
         self.trials = 0
-        self._screened: list[Case] = []
-        self._may_screen, self._misled = True, False
-        self._screen_limit: int | None = None
-        self._cycles = 0
+        self.results: dict[str, Bits] = {}
+        """What the original leaves in its memories, if Icarus has run it."""
+        self._symptom = symptom = case.failure.symptom
+        if symptom.verdict is Verdict.MISMATCH and symptom.kind[1:] == (False, False):
+            # A snapshot promises nothing of a memory's use, so a misuse shows as wrong values.
+            seen = observe(self.proven, context).symptom
+            self._symptom = seen if seen.verdict is symptom.verdict else symptom
+        self._screened: list[tuple[Case, Defined]] = []
+        self._screening, self._may_screen, self._misled = False, remedy is not None, False
+        self._cycle_limit = self.proven.tile.cycle_limit
 
     @property
     def latest(self) -> Case:
-        return self._screened[-1] if self._screened else self.proven
+        return self._screened[-1][0] if self._screened else self.proven
+
+    def start(self) -> None:
+        """Sees whether Icarus shows the original's failure, and how long its work is."""
+        case, failure = self.proven, self.proven.failure
+        hangs = self._symptom.verdict is Verdict.HANG
+        if not self._remedy or (failure.cycles > SCREENED_CYCLES and not hangs):
+            return
+        loads = _loads(case)
+        watched = with_memories(replace(case, cycles=None), case.program.memories, loads, loads)
+        ends = failure.simulated and failure.simulated.status == "done"
+        seen = self._run(watched if ends else self._remedy.applied(watched), screened=True)
+        if seen.simulated and seen.simulated.status == "done":
+            self.results = dict(
+                zip((m.name for m in case.program.memories), _results(case, seen), strict=True)
+            )
+            self._cycle_limit = _SLOWDOWN * seen.cycles + _SPARE_CYCLES
+            judged = case if ends else case.limited_to(self._cycle_limit)
+            self._screening = self._is_alike(self._run(judged, screened=True))
+        elif ends and UNKNOWN_BITS in seen.message:
+            self._cycle_limit, self._screening = _SLOWDOWN * failure.cycles + _SPARE_CYCLES, True
 
     def offer(self, case: Case) -> bool:
         """Whether the variant still fails, in which case it becomes the latest."""
         self.trials += 1
-        if self._screen_limit is not None:
-            judged = self._screen(case, self._screen_limit)
-            if judged is None or (self._misled and not self._fails(judged)):
-                return False
-            self._screened.append(judged)
-        elif not self._prove(case):
+        case = case.limited_to(self._cycle_limit)
+        if not self._is_promising(case) or not (found := self._failing(case, self._screening)):
             return False
-        elif self._may_screen and self._remedy and self._cycles <= SCREENED_CYCLES:
-            limit = _SLOWDOWN * self._cycles + _SPARE_CYCLES
-            self._screen_limit = limit if self._screen(case, limit) else None
+        if self._screening and self._misled and not self._fails(found[0]):
+            return False
+        self._cycle_limit = found[0].tile.cycle_limit
+        if self._screening:
+            self._screened.append(found)
+            return True
+        self.proven, self.defined = found
+        if self._may_screen and self._cycle_limit <= _SLOWDOWN * SCREENED_CYCLES:
+            self._screening = self._is_alike(self._run(self.proven, screened=True))
         return True
 
     def settle(self) -> bool:
@@ -65,76 +125,126 @@ class Variants:
         The simulators differ on undriven signals. After one disagreement, Icarus only rejects.
         """
         screened, self._screened = self._screened, []
-        if not screened:
-            return True
         good = len(screened)
-        if not self._fails(screened[-1]):
-            good = bisect(screened[:-1], False, key=lambda case: not self._fails(case))
+        if screened and not self._fails(screened[-1][0]):
+            good = bisect(screened[:-1], False, key=lambda found: not self._fails(found[0]))
             self._misled = True
-        if good and not self._prove(screened[good - 1]):
-            self._may_screen, self._screen_limit = False, None
-            return False
+        if good:
+            case, defined = screened[good - 1]
+            cured = self._remedy and self._remedy.applied(case)
+            if cured and not observe(cured, self._context).passed:
+                self._may_screen = self._screening = False
+                return False
+            self.proven = replace(case, failure=observe(case, self._context))
+            self.defined = defined
         return good == len(screened)
 
     def _fails(self, judged: Case) -> bool:
         return observe(judged, self._context).symptom == self._symptom
 
-    def _prove(self, case: Case) -> bool:
-        judged = self._judged(case, partial(observe, context=self._context))
-        if judged is None or (seen := observe(judged, self._context)).symptom != self._symptom:
-            return False
-        self.proven = replace(judged, failure=seen)
-        return True
+    def _run(self, case: Case, screened: bool) -> Observation:
+        limit = _SLOWDOWN * SCREENED_CYCLES
+        return observe(case.screened(limit) if screened else case, self._context)
 
-    def _screen(self, case: Case, limit: int) -> Case | None:
-        """The case with what it should give, if it fails in Icarus."""
-
-        def screen(case: Case) -> Observation:
-            return observe(case.screened(limit), self._context)
-
-        judged = self._judged(case, screen)
-        if judged is None or self._symptom.verdict is Verdict.BUILD_ERROR:
-            return judged
-        seen = screen(judged)
-        unknown = UNKNOWN_BITS in seen.message
-        return judged if unknown or seen.symptom.kind == self._symptom.kind else None
-
-    def _judged(self, case: Case, run: Callable[[Case], Observation]) -> Case | None:
-        """The case, expecting what it gives under the remedy. None if that is nothing sound."""
+    def _failing(self, case: Case, screened: bool) -> tuple[Case, Defined] | None:
+        """The variant, expecting its result under the remedy, if it fails and is well defined."""
         if self._remedy is None:
-            return case
+            return replace(case, failure=observe(case, self._context)), Defined.CURED
         case = replace(case, cycles=None)
         cured = self._remedy.applied(case)
-        if not self._is_promising(case, cured):
-            return None
         # A hang is left until the cure has shown how long to wait.
-        hangs = self._symptom.verdict is Verdict.HANG
-        runs = list(in_parallel(run, [cured] if hangs else [cured, case], self._context))
+        both = [cured] if self._symptom.verdict is Verdict.HANG else [cured, case]
+        runs = list(in_parallel(partial(self._run, screened=screened), both, self._context))
         sound = runs[0]
         if sound.simulated is None or sound.simulated.status != "done":
             return None
-        self._cycles = max(seen.cycles for seen in runs)
-        loads = [binding.load for binding in case.tile.bindings if isinstance(binding.load, Bits)]
-        pairs = zip(loads, sound.simulated.comparisons, strict=True)
-        expected = [structs.replace(load, image=written.image) for load, written in pairs]
-        case = with_memories(case, case.program.memories, loads, expected)
-        if self._symptom.is_about_cycles:
-            case = replace(case, cycles=sound.cycles, exact_cycles=True)
+        case = with_memories(case, case.program.memories, _loads(case), _results(case, sound))
+        timed = self._symptom.is_about_cycles
+        judged = replace(case, cycles=sound.cycles, exact_cycles=True) if timed else case
         # Later variants inherit the limit, so that one whose loop lost its end is soon given up.
-        return case.limited_to(_SLOWDOWN * self._cycles + _SPARE_CYCLES)
+        longest = max(seen.cycles for seen in runs if seen.symptom.verdict is not Verdict.HANG)
+        limited = judged.limited_to(_SLOWDOWN * longest + _SPARE_CYCLES)
+        seen = self._run(judged if len(both) == 2 else limited, screened)
+        if not (self._is_alike(seen) if screened else seen.symptom == self._symptom):
+            return None
+        defined = self._definition(case, sound.cycles, screened)
+        if defined < Defined.FULLY and defined < self._least_definition(screened):
+            return None
+        return replace(limited, failure=seen), defined
 
-    def _is_promising(self, case: Case, cured: Case) -> bool:
+    def _is_alike(self, seen: Observation) -> bool:
+        """Whether what Icarus saw stands for the failure on the run's own target."""
+        if self.proven.build.target.name == "icarus" or not seen.simulated:
+            return seen.symptom == self._symptom
+        return UNKNOWN_BITS in seen.message or seen.symptom.kind == self._symptom.kind
+
+    def _definition(self, case: Case, cycles: int, screened: bool) -> Defined:
+        """How well defined a variant is, which expects what it gives under the remedy."""
+        if self._unoptimized is None:
+            return Defined.CURED
+        limit = _UNOPTIMIZED_SLOWDOWN * cycles + _SPARE_CYCLES
+        plain = self._unoptimized.applied(case).with_limits(lambda tile: limit)
+        if screened:
+            artifacts = self._context.artifacts
+            text = _with_unset_registers(artifacts.text(case.program.source))
+            if self._run(plain.with_source(text, artifacts), screened).passed:
+                return Defined.FULLY
+        return Defined.UNOPTIMIZED if self._run(plain, screened).passed else Defined.CURED
+
+    def _least_definition(self, screened: bool) -> Defined:
+        """That of the latest variant. The original is large, so it is asked only if need be."""
+        if self._screened:
+            return self._screened[-1][1]
+        if self.defined is None:
+            original = replace(self.proven, cycles=None)
+            self.defined = self._definition(original, self._cycle_limit // _SLOWDOWN, screened)
+        return self.defined if screened else min(self.defined, Defined.UNOPTIMIZED)
+
+    @cached_property
+    def _unoptimized(self) -> Remedy | None:
+        """The remedy with every optional pass off, if the compiler's passes are known."""
+        assert self._remedy
+        if not (stages := BlameState(self._remedy.applied(self.proven), self._context).stages):
+            return None
+        catalog = stages.calyx.catalog
+        optional = sorted(set(stages.pipeline) - required_passes(catalog))
+        flags = Flags(parse_flags(self._remedy.flags), catalog).changed(map(FlagChange, optional))
+        return Remedy(self._remedy.compiler, flags)
+
+    def _is_promising(self, case: Case) -> bool:
         """Whether the remedy changes the Verilog. That rules out most variants in milliseconds."""
         refused = self._symptom.verdict is Verdict.BUILD_ERROR
+        if self._remedy is None:
+            return self._fails(case)
         try:
-            sound = compile_design(cured.build, self._context)
+            sound = compile_design(self._remedy.applied(case).build, self._context)
         except BuildError:
             return False
         try:
-            differs = compile_design(case.build, self._context) != sound
+            ours = compile_design(case.build, self._context).verilog
         except BuildError:
-            differs = refused
-        return differs and (not refused or observe(case, self._context).symptom == self._symptom)
+            return refused and self._fails(case)
+        return generated_modules(ours) != generated_modules(sound.verilog) or bool(
+            changed_primitives(ours, sound.verilog)
+        )
+
+
+def _loads(case: Case) -> list[Bits]:
+    return [binding.load for binding in case.tile.bindings if isinstance(binding.load, Bits)]
+
+
+def _results(case: Case, seen: Observation) -> list[Bits]:
+    """What a run that compared every memory left in each."""
+    assert seen.simulated
+    pairs = zip(_loads(case), seen.simulated.comparisons, strict=True)
+    return [structs.replace(load, image=written.image) for load, written in pairs]
+
+
+def _with_unset_registers(text: str) -> str:
+    """The program with registers that a reset leaves unknown, but for those that Calyx adds."""
+    imports = read_source(text, imports_only=True).definitions("import")
+    end = imports[-1].end + 1 if imports else 0
+    return text[:end] + _UNSET_REGISTER + _REGISTER.sub(" farm_unset_reg", text[end:])
 
 
 def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
@@ -154,6 +264,8 @@ def as_snapshot(case: Case, artifacts: Artifacts) -> Case:
         wanted = binding.expect and artifacts.put_array(data.image(binding.expect))
         expected.append(structs.replace(loads[-1], image=wanted) if wanted else None)
     memories = tuple(structs.replace(memory, role="free") for memory in program.memories)
+    target = structs.replace(case.build.target, needs_reset=True)
+    case = case.with_builds(lambda build: structs.replace(build, target=target))
     return with_memories(case, memories, loads, expected)
 
 
