@@ -56,21 +56,25 @@ def _install_library(version: str, folder: Path, work: Path) -> None:
     (work / "sources/calyx-stdlib/primitives").rename(folder / "primitives")
 
 
-def run_cargo(arguments: list[str], work: Path, library: Path) -> ProcessResult:
-    """Runs the pinned Rust's cargo. A build of Calyx writes its primitives under `library`."""
+def rust_environment() -> dict[str, str]:
+    """The variables under which `cargo` is the pinned Rust's, which is installed if need be."""
     # This Rust links against the image's C library, so one build serves both runtimes.
     rust = optional_environment("rust", read_specs("rust.txt"), read_specs("conda.lock"))
     linker = str(rust / "bin/x86_64-conda-linux-gnu-cc")
-    environment = {
+    return {
         "PATH": f"{rust / 'bin'}:{os.environ.get('PATH', os.defpath)}",
-        # Without it, the build replaces whatever the user has in ~/.calyx.
-        "CALYX_PRIMITIVES_DIR": str(library),
         "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER": linker,
         "CC": linker,
         "RUSTC": str(rust / "bin/rustc"),
         # Overrides the user's flags, which may name a linker or a processor.
         "CARGO_ENCODED_RUSTFLAGS": "--cap-lints=allow",
     }
+
+
+def run_cargo(arguments: list[str], work: Path, library: Path) -> ProcessResult:
+    """Runs the pinned Rust's cargo. A build of Calyx writes its primitives under `library`."""
+    # Without it, the build replaces whatever the user has in ~/.calyx.
+    environment = rust_environment() | {"CALYX_PRIMITIVES_DIR": str(library)}
     argv = ["cargo", "--color=never", *arguments]
     return run_process(
         Command(argv, work, environment=environment, seconds=3600, memory_bytes=64 << 30)

@@ -19,9 +19,11 @@ from farm.toolchain.calyx import BINARY_PLACES, Compiler, is_machine_code, resol
 from farm.toolchain.command import Command, ProcessResult
 from farm.toolchain.install import installation_lock, last_line
 from farm.toolchain.processes import run_process
+from farm.toolchain.releases import rust_environment
 
 BUILD_SECONDS = 3600
 
+_OWN_BUILD = "cargo build --release"
 _KEPT_SECONDS = 14 * 86400
 _REMOTE = re.compile(r"[^/]+:")
 # Under a git hook, these would point every command at the user's own repository.
@@ -74,7 +76,8 @@ class Repository:
     ) -> Compiler:
         """Run the shell `command` at the top of a checkout of `commit`, unless that was done.
 
-        `binary` is where it leaves the compiler. Raises BuildError, which is never cached.
+        With no command, the farm's own Rust makes a release build. `binary` is where the command
+        leaves the compiler. Raises BuildError, which is never cached.
         """
         if binary and (Path(binary).is_absolute() or ".." in Path(binary).parts):
             raise InputError(f"the binary {binary} is outside the checkout; give a path within it")
@@ -88,6 +91,21 @@ class Repository:
             os.utime(folder)
             return replace(resolve_compiler(str(folder / receipt.read_text())), commit=commit)
 
+    def sources(self, commit: str, user: str) -> Path:
+        """A checkout of `commit`, in a folder that is the same each time for the same `user`."""
+        folder = self._folder / "sources" / hash_fields(user)[:12]
+        with self._locked():
+            shutil.rmtree(folder, ignore_errors=True)
+            self._clone(folder)
+            self._git(folder, "checkout", "--quiet", "--detach", commit)
+        return folder
+
+    def _clone(self, folder: Path) -> None:
+        clone = ("clone", "--quiet", "--shared", "--no-checkout", str(self._copy), str(folder))
+        self._git(self._folder, *clone)
+        # Submodules may be named relative to it.
+        self._git(folder, "remote", "set-url", "--", "origin", self.location)
+
     def _build(
         self, folder: Path, commit: str, command: str, binary: str | None, seconds: float
     ) -> str:
@@ -99,10 +117,7 @@ class Repository:
         if spare.is_dir():
             spare.rename(folder)
         else:
-            clone = ("clone", "--quiet", "--shared", "--no-checkout", str(self._copy), str(folder))
-            self._git(self._folder, *clone)
-            # Submodules may be named relative to it.
-            self._git(folder, "remote", "set-url", "--", "origin", self.location)
+            self._clone(folder)
         # Or a command that builds nothing would pass off another commit's compiler.
         for place in (*places, *BINARY_PLACES):
             if not (folder / place).is_dir():
@@ -131,6 +146,8 @@ class Repository:
             "CALYX_PRIMITIVES_DIR": str(self._folder / "installed"),
         }
         environment.pop("CARGO_TARGET_DIR", None)
+        if not command:
+            command, environment = _OWN_BUILD, environment | rust_environment()
         outcome = run_process(
             Command(
                 ["/bin/sh", "-c", command],
