@@ -88,8 +88,7 @@ class Variants:
         hangs = self._symptom.verdict is Verdict.HANG
         if not self._remedy or (failure.cycles > SCREENED_CYCLES and not hangs):
             return
-        loads = _loads(case)
-        watched = with_memories(replace(case, cycles=None), case.program.memories, loads, loads)
+        watched = _watched(case)
         ends = failure.simulated and failure.simulated.status == "done"
         seen = self._run(watched if ends else self._remedy.applied(watched), screened=True)
         if seen.simulated and seen.simulated.status == "done":
@@ -150,7 +149,7 @@ class Variants:
         """The variant, expecting its result under the remedy, if it fails and is well defined."""
         if self._remedy is None:
             return replace(case, failure=observe(case, self._context)), Defined.CURED
-        case = replace(case, cycles=None)
+        case = _watched(case)
         cured = self._remedy.applied(case)
         # A hang is left until the cure has shown how long to wait.
         both = [cured] if self._symptom.verdict is Verdict.HANG else [cured, case]
@@ -231,6 +230,12 @@ class Variants:
 
 def _loads(case: Case) -> list[Bits]:
     return [binding.load for binding in case.tile.bindings if isinstance(binding.load, Bits)]
+
+
+def _watched(case: Case) -> Case:
+    """The case with every memory compared, so that a run returns them all, and no cycles judged."""
+    loads = _loads(case)
+    return with_memories(replace(case, cycles=None), case.program.memories, loads, loads)
 
 
 def _results(case: Case, seen: Observation) -> list[Bits]:
