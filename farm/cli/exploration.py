@@ -3,6 +3,7 @@
 import secrets
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -28,11 +29,13 @@ from farm.explore import (
     changing_passes,
     run_exploration,
     run_matrix,
+    run_programs,
 )
 from farm.plan import Request
 from farm.report import plain, verdict_text
 from farm.scheduler import open_executor, whole_plan
 from farm.store import find_run, open_database
+from farm.toolchain import resolve_compiler
 
 _DEFAULT_MODEL = "lenet"
 # Wide enough that a log or a pipe gets whole names.
@@ -164,6 +167,7 @@ _DEFAULT_TIME = "10m"
 
 
 @click.command()
+@click.option("--programs", is_flag=True, help="Generate Calyx programs, not networks.")
 @click.option("--time", "duration", metavar="TIME", help=f"Such as 90s or 2h [{_DEFAULT_TIME}].")
 @click.option("--cases", type=click.IntRange(1, 1 << 60), help="Stop after this many cases.")
 @click.option("--seed", type=click.IntRange(0), help="Decides every case [random].")
@@ -172,11 +176,12 @@ _DEFAULT_TIME = "10m"
 @click.option(
     "--out",
     type=click.Path(file_okay=False, writable=True, path_type=Path),
-    help="The folder for failing cases [FARM_HOME/explore/seed-N].",
+    help="The folder for failing cases [under FARM_HOME/explore].",
 )
 @queue_option
 @json_option
 def explore(
+    programs: bool,
     duration: str | None,
     cases: int | None,
     seed: int | None,
@@ -188,6 +193,8 @@ def explore(
 ) -> None:
     """Hunt for failures with random networks, schedules, formats, data and pass settings.
 
+    With --programs, hunt with generated Calyx programs, whose answers an interpreter gives.
+
     Failures are grouped, and one of each kind is reduced. Known upstream faults are listed, but
     do not change the exit status.
     """
@@ -197,9 +204,10 @@ def explore(
     seed = secrets.randbelow(1 << 31) if seed is None else seed
     base = Request(model="random", calyx=calyx, runtime=runtime)
     with interruptible(), open_executor(Workspace(), "exploration", queued=queue) as executor:
-        found = run_exploration(
-            executor, seed, seconds, base=base, cases=cases, folder=out, until_interrupted=True
-        )
+        hunt = partial(run_exploration, base=base)
+        if programs:
+            hunt = partial(run_programs, compiler=resolve_compiler(calyx), runtime=runtime)
+        found = hunt(executor, seed, seconds, cases=cases, folder=out, until_interrupted=True)
     if as_json:
         print_json(found)
     else:
@@ -217,7 +225,12 @@ def _print_findings(found: Exploration, console: Console) -> None:
         console.print(plain("\n  ".join(lines)))
     for fault in found.faults:
         console.print(plain(f"not run: {fault}"))
-    for kind, names in (("ops", found.uncovered_ops), ("features", found.uncovered_features)):
+    unreached = {
+        "ops": found.uncovered_ops,
+        "features": found.uncovered_features,
+        "passes": found.uncovered_passes,
+    }
+    for kind, names in unreached.items():
         if names:
             console.print(plain(f"{kind} not reached: {', '.join(names)}"))
     console.print(Text.assemble(verdict_text(found.verdict), f": {found.summary}"))

@@ -1,4 +1,5 @@
 from .bisection import bisect_case as bisect_case
+from .blame.search import blame_case as blame_case
 from .cases import DIAGNOSABLE as DIAGNOSABLE
 from .cases import failing_layers as failing_layers
 from .diagnosis import Diagnosis as Diagnosis

@@ -27,7 +27,9 @@ from farm.plan import (
     Diagnose,
     Explore,
     RecordResult,
+    ReduceProgram,
     ReferenceResult,
+    RunPrograms,
     Simulate,
     Synthesize,
     TaskResult,
@@ -51,6 +53,8 @@ HANDLERS: dict[type[Work], str] = {
     Diagnose: "farm.diagnose.diagnosis:diagnose",
     TryPasses: "farm.explore.columns:try_passes",
     Explore: "farm.explore.trials:explore_family",
+    RunPrograms: "farm.explore.programs.batches:run_batch",
+    ReduceProgram: "farm.explore.programs.reduction:reduce_program",
 }
 """The function for each kind of work. They are named, since a search itself runs tasks."""
 

@@ -4,6 +4,7 @@ from .matrix import SCHEDULES as SCHEDULES
 from .matrix import TOOLS as TOOLS
 from .matrix import changing_passes as changing_passes
 from .matrix import run_matrix as run_matrix
+from .programs.hunt import run_programs as run_programs
 from .records import DEFAULT as DEFAULT
 from .records import Exploration as Exploration
 from .records import Finding as Finding

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from farm.explore.recipes import Recipe, build_network, random_recipe, resize, restructure
+from farm.explore.settings import random_settings
 from farm.explore.sketch import USABLE_OPS
 from farm.graph import FLOAT, DType, Graph, index_limits, parse_dtype
 from farm.hashing import hash_fields
@@ -69,7 +70,7 @@ def _random_case(
         whole=random.random() < (0.25 if pipelined else 0.75),
         seed=random.getrandbits(16),
     )
-    return RandomNetwork(recipe, request, _random_settings(random, settings))
+    return RandomNetwork(recipe, request, random_settings(random, settings))
 
 
 def _random_format(random: Random) -> str:
@@ -80,17 +81,11 @@ def _random_format(random: Random) -> str:
     return f"q{width - fraction}.{fraction}"
 
 
-def _random_settings(random: Random, settings: Sequence[str]) -> tuple[str, ...]:
-    chosen = random.sample(settings, min(random.choice([0, 0, 1, 2, 3, 5]), len(settings)))
-    # Two values of one option would contradict each other.
-    return tuple(sorted({setting.partition("=")[0]: setting for setting in chosen}.values()))
-
-
 def _mutate(
     case: RandomNetwork, random: Random, settings: Sequence[str], ops: Sequence[str]
 ) -> RandomNetwork:
     if random.random() < 0.3:
-        return structs.replace(case, settings=_random_settings(random, settings))
+        return structs.replace(case, settings=random_settings(random, settings))
     return structs.replace(case, recipe=restructure(case.recipe, random, ops))
 
 

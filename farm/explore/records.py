@@ -104,6 +104,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The options of `command`."""
 
 
+class ProgramCycles(Struct, frozen=True):
+    """The cycles of one generated program under two compilers."""
+
+    case: int
+    base: int
+    change: int
+
+
 class Exploration(Struct, frozen=True, kw_only=True):
     """The result of `farm explore`."""
 
@@ -112,7 +120,7 @@ class Exploration(Struct, frozen=True, kw_only=True):
     """Known upstream faults do not count against it."""
     cases: int
     passed: int
-    """Cases in which hardware equalled TVM's integers. Precision and liveliness are not judged."""
+    """Cases in which hardware gave the right answer exactly. Precision is not judged."""
     builds: int
     """Distinct designs that were simulated."""
     compared: int
@@ -123,6 +131,14 @@ class Exploration(Struct, frozen=True, kw_only=True):
     uncovered_features: tuple[str, ...]
     faults: tuple[str, ...] = ()
     """The cases that the infrastructure kept from running, with the reasons."""
+    uncovered_passes: tuple[str, ...] = ()
+    """The default passes that changed none of the generated programs that were traced."""
+    shared: tuple[Finding, ...] = ()
+    """Failures that a base compiler has too. They have no folder, and do not count."""
+    unchanged: int = 0
+    """Programs that were not simulated, since a base compiler gives the same Verilog."""
+    cycles: tuple[ProgramCycles, ...] = ()
+    """Of the other programs, where they pass under both."""
 
     @property
     def summary(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from random import Random
 from typing import Literal
 
 from msgspec import Struct
@@ -31,6 +32,13 @@ def default_settings(catalog: PassCatalog) -> list[PassSetting]:
     for name in dict.fromkeys(catalog.default):
         settings += [PassSetting(name, "option", flags) for flags in option_flags(catalog, name)]
     return settings
+
+
+def random_settings(random: Random, settings: Sequence[str]) -> tuple[str, ...]:
+    """Up to five of the flags, and often none."""
+    chosen = random.sample(settings, min(random.choice([0, 0, 1, 2, 3, 5]), len(settings)))
+    # Two values of one option would contradict each other.
+    return tuple(sorted({setting.partition("=")[0]: setting for setting in chosen}.values()))
 
 
 def all_settings(catalog: PassCatalog) -> list[PassSetting]:

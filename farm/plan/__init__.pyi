@@ -26,6 +26,8 @@ from .tasks import Build as Build
 from .tasks import ComputeReference as ComputeReference
 from .tasks import Diagnose as Diagnose
 from .tasks import Explore as Explore
+from .tasks import ReduceProgram as ReduceProgram
+from .tasks import RunPrograms as RunPrograms
 from .tasks import Simulate as Simulate
 from .tasks import Synthesize as Synthesize
 from .tasks import Task as Task

@@ -99,7 +99,47 @@ class Explore(Struct, frozen=True, kw_only=True, tag="explore"):
     deadline: float | None = None
 
 
-Work = ComputeReference | Build | Simulate | Synthesize | Diagnose | TryPasses | Explore
+class RunPrograms(Struct, frozen=True, kw_only=True, tag="programs"):
+    """Run one batch of generated Calyx programs."""
+
+    compiler: Compiler
+    base: Compiler | None = None
+    """The compiler to compare with. Programs whose Verilog is the same are not simulated."""
+    runtime: str
+    settings: tuple[str, ...]
+    """The Calyx flags that programs may draw."""
+    seed: int
+    numbers: tuple[int, int]
+    """The number of its first program, and the one before which it stops."""
+    catalog: str | None = None
+    """An artifact with the compiler's passes, if it is to see which of them change a program."""
+    deadline: float | None = None
+    """The time after which it does not start."""
+
+
+class ReduceProgram(Struct, frozen=True, kw_only=True, tag="reduce-program"):
+    """Reduce, blame and confirm the failure of one generated program."""
+
+    compiler: Compiler
+    base: Compiler | None = None
+    runtime: str
+    failures: str
+    """An artifact: that failure, and then others that may have the same cause."""
+    seconds: float
+    deadline: float | None = None
+
+
+Work = (
+    ComputeReference
+    | Build
+    | Simulate
+    | Synthesize
+    | Diagnose
+    | TryPasses
+    | Explore
+    | RunPrograms
+    | ReduceProgram
+)
 
 
 class Task(Struct, frozen=True, kw_only=True):

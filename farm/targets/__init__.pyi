@@ -13,6 +13,7 @@ from .board.examination import known_answer_design as known_answer_design
 from .board.selection import board_capacity as board_capacity
 from .board.target import BoardTarget as BoardTarget
 from .cocotb.modules import read_test_modules as read_test_modules
+from .icarus import IcarusTarget as IcarusTarget
 from .target import BOARD_POOL as BOARD_POOL
 from .target import DEFAULT_LANES as DEFAULT_LANES
 from .target import TARGET_NAMES as TARGET_NAMES

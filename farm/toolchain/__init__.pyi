@@ -12,6 +12,7 @@ from .command import POLL_SECONDS as POLL_SECONDS
 from .command import BoundedLog as BoundedLog
 from .command import Command as Command
 from .command import ProcessResult as ProcessResult
+from .convoy import Convoy as Convoy
 from .engine import sweep_containers as sweep_containers
 from .environment import check_platform as check_platform
 from .environment import plain_path as plain_path

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from farm.calyx import FlagChange, Flags, discover_passes
-from farm.diagnose.blame.search import blame_case
+from farm.diagnose import blame_case
 from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph

@@ -7,9 +7,8 @@ import pytest
 from msgspec import structs
 
 from farm.errors import UnsupportedError
-from farm.targets import TargetSpec, TileSize
+from farm.targets import IcarusTarget, TargetSpec, TileSize
 from farm.targets.cocotb.target import CocotbTarget
-from farm.targets.icarus import IcarusTarget
 from farm.targets.verilator.target import VerilatorTarget
 from tests.diagnose.planted import ADD_ONE, LOOPING, write_snapshot
 from tests.support import farm

@@ -1,0 +1,1 @@
+"""Generated Calyx programs: their tree, their source, and their right answers."""

@@ -1,0 +1,265 @@
+"""Rewrites of a generated program that each keep it clear of one known fault of Calyx.
+
+Each changes only the construct that provokes its fault, and leaves other programs as they are. It
+need not keep the answer, which the interpreter gives anew.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, wraps
+from typing import Any
+
+from msgspec.structs import replace
+
+from farm.explore.language.primitives import address_bits
+from farm.explore.language.rules import Surroundings, inputs_of
+from farm.explore.language.tree import (
+    ComponentTree,
+    Control,
+    Either,
+    Enable,
+    If,
+    Invoke,
+    Number,
+    Operation,
+    Par,
+    Part,
+    PortRead,
+    ProgramTree,
+    Repeat,
+    Seq,
+    Stopwatch,
+    Syntax,
+    Tap,
+    Term,
+    Timed,
+    While,
+    Wired,
+    WordRead,
+    Write,
+    find,
+    is_plain,
+    rewritten,
+    walk,
+)
+
+Detour = Callable[[ProgramTree], ProgramTree]
+
+
+def _at_each(kind: Any) -> Callable[[Callable[[Any, Surroundings], Syntax | None]], Detour]:
+    """Makes a detour of a function that rewrites one node of a kind, or returns None to keep it."""
+
+    def decorate(change: Callable[[Any, Surroundings], Syntax | None]) -> Detour:
+        def apply(around: Surroundings, node: Syntax) -> Syntax:
+            return (change(node, around) if isinstance(node, kind) else None) or node
+
+        @wraps(change)
+        def detour(specimen: ProgramTree) -> ProgramTree:
+            components = dict(specimen.named)
+            for name, component in specimen.named.items():
+                around = Surroundings(component.cells, components)
+                if any(change(node, around) for node in component.nodes if isinstance(node, kind)):
+                    components[name] = rewritten(component, partial(apply, around))
+            same = all(components[name] is specimen.named[name] for name in components)
+            return specimen if same else ProgramTree(tuple(components.values()))
+
+        return detour
+
+    return decorate
+
+
+@_at_each(Invoke)
+def no_static_with(invoke: Invoke, around: Surroundings) -> Syntax | None:
+    """A static invoke takes constants for the arguments that it would compute."""
+    action = invoke.action
+    if not invoke.static or all(map(is_plain, inputs_of(action))):
+        return None
+    if around.cells[action.cell].kind != "instance":
+        return Timed(around.duration(action) or 1, (action,))
+    plain = tuple(each if is_plain(each) else Number(each.width, 1) for each in inputs_of(action))
+    return replace(invoke, action=replace(action, arguments=plain))
+
+
+@_at_each(Number)
+def no_largest_constant(number: Number, around: Surroundings) -> Syntax | None:
+    return replace(number, value=number.value - 1) if number.value == (1 << 64) - 1 else None
+
+
+@_at_each(ComponentTree)
+def driven_refs(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    """A `ref` cell that nothing writes gets a write that never happens."""
+    written = {node.cell for node in component.nodes if isinstance(node, Write)}
+    written |= {name for node in component.nodes if isinstance(node, Invoke) for name in node.bound}
+    writes = tuple(
+        Write(
+            part.name,
+            Number(part.width, 0),
+            tuple(Number(address_bits(size), 0) for size in part.shape),
+            Number(1, 0),
+        )
+        for part in component.parts
+        if part.ref and part.name not in written
+    )
+    steps = Timed(1, writes), component.control
+    return replace(component, control=Seq(steps, component.timing == "static")) if writes else None
+
+
+@_at_each(Seq | Par | Repeat | While | Stopwatch)
+def no_empty_statement(node: Any, around: Surroundings) -> Syntax | None:
+    """What is empty, or collapses to nothing, becomes the branch of an `if` that takes a cycle."""
+
+    def filled(control: Control) -> Control:
+        if not _is_empty(control):
+            return control
+        return If(Number(1, 0), Timed(1), control, around.latency(control) is not None)
+
+    match node:
+        case Seq() if any(map(_is_empty, node.steps)):
+            return replace(node, steps=tuple(map(filled, node.steps)))
+        case Par() if any(map(_is_empty, node.arms)):
+            return replace(node, arms=tuple(map(filled, node.arms)))
+        case Repeat() | While() | Stopwatch() if _is_empty(node.body):
+            return replace(node, body=filled(node.body))
+    return None
+
+
+def _is_empty(control: Control) -> bool:
+    match control:
+        case Seq(steps=inner) | Par(arms=inner):
+            return all(map(_is_empty, inner))
+        case Repeat():
+            return not control.count or _is_empty(control.body)
+    return False
+
+
+@_at_each(If)
+def no_empty_then(branch: If, around: Surroundings) -> Syntax | None:
+    return replace(branch, then=Timed(1)) if _is_empty(branch.then) else None
+
+
+@_at_each(Repeat)
+def no_with_in_skipped_loop(loop: Repeat, around: Surroundings) -> Syntax | None:
+    """A loop that never runs, and that holds a `with` or what may become one, runs once."""
+    if loop.count:
+        return None
+    terms = [node.condition for node in walk(loop) if isinstance(node, If | While)]
+    actions = [call.action for call in find(loop, Invoke)] + [g.first for g in find(loop, Enable)]
+    actions += (write for group in find(loop, Enable) for write in group.then)
+    terms += (term for action in actions for term in inputs_of(action))
+    terms += (term for group in find(loop, Enable) for term in group.unused)
+    return None if all(map(is_plain, terms)) else replace(loop, count=1)
+
+
+@_at_each(ComponentTree)
+def no_comb_mem_d4(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    """A combinational memory of four dimensions loses its last."""
+    names = {p.name for p in component.of_kind("comb_mem") if len(p.shape) == 4}
+
+    def flattened(node: Syntax) -> Syntax:
+        if isinstance(node, Write | WordRead) and node.cell in names:
+            return replace(node, address=node.address[:3])
+        if isinstance(node, Part) and node.name in names:
+            return replace(node, shape=node.shape[:3], contents=node.contents[:: node.shape[3]])
+        return node
+
+    return rewritten(component, flattened) if names else None
+
+
+@_at_each(Wired)
+def no_odd_readers(wired: Wired, around: Surroundings) -> Syntax | None:
+    """A wire with three continuous readers, or five, is read inside its group."""
+    readers = len(find(wired.body, Tap))
+    return replace(wired, continuous=False) if wired.continuous and readers > 2 else None
+
+
+@_at_each(While)
+def no_zero_bound(loop: While, around: Surroundings) -> Syntax | None:
+    return replace(loop, bound=None) if loop.bound == 0 else None
+
+
+def _not_inlined(provokes: Callable[[Invoke, Surroundings], object]) -> Detour:
+    """A detour that takes `@inline` off each instance with such an invoke."""
+
+    def change(component: ComponentTree, around: Surroundings) -> Syntax | None:
+        calls = (node for node in component.nodes if isinstance(node, Invoke))
+        inlined = (call for call in calls if around.cells[call.action.cell].inline)
+        return _marked(
+            component, {c.action.cell for c in inlined if provokes(c, around)}, inline=False
+        )
+
+    return _at_each(ComponentTree)(change)
+
+
+def _marked(component: ComponentTree, names: set[str], **marks: bool) -> ComponentTree | None:
+    parts = tuple(
+        replace(part, **marks) if part.name in names else part for part in component.parts
+    )
+    return replace(component, parts=parts) if parts != component.parts else None
+
+
+no_inlined_with = _not_inlined(lambda call, _: not all(map(is_plain, inputs_of(call.action))))
+no_inlined_static = _not_inlined(lambda call, _: call.static)
+
+
+@_at_each(Part | Wired)
+def no_wire_to_wire(node: Part | Wired, around: Surroundings) -> Syntax | None:
+    """A wire that would be copied to another continuously goes through an inverter."""
+
+    def is_wire(term: Term) -> bool:
+        if isinstance(term, Wired):
+            return isinstance(term.body, Either) or is_wire(term.body)
+        return isinstance(term, Tap) or (
+            isinstance(term, PortRead) and around.cells[term.cell].kind == "net"
+        )
+
+    def buffered(each: Any) -> Any:
+        is_target = isinstance(each, Wired) or (isinstance(each, Part) and each.kind == "net")
+        if is_target and is_wire(each.value):
+            return replace(each, value=Operation(each.value.width, "std_not", (each.value,)))
+        return each
+
+    if isinstance(node, Part):
+        changed: Syntax = rewritten(node, buffered) if node.value else node
+    else:
+        changed = replace(node, body=rewritten(node.body, buffered)) if node.continuous else node
+    return changed if changed != node else None
+
+
+@_at_each(Enable)
+def no_read_of_second_cell(group: Enable, around: Surroundings) -> Syntax | None:
+    """A group whose first cell reads the memory that its second writes becomes two groups."""
+    read = {word.cell for word in find(group.first, WordRead)}
+    return _unchained(group) if len(group.then) == 1 and group.then[0].cell in read else None
+
+
+def _unchained(group: Enable) -> Seq:
+    return Seq(tuple(map(Enable, (group.first, *group.then))))
+
+
+def _pinned(exposed: Callable[[ComponentTree, Surroundings], Iterable[str]]) -> Detour:
+    """A detour that keeps `cell-share` from some cells, and from no others."""
+
+    def change(component: ComponentTree, around: Surroundings) -> Syntax | None:
+        cells = (around.cells[name] for name in exposed(component, around))
+        names = {
+            cell.name for cell in cells if not (cell.ref or cell.shape or cell.kind == "outlet")
+        }
+        return _marked(component, names, pinned=True) if names else None
+
+    return _at_each(ComponentTree)(change)
+
+
+def _bound(component: ComponentTree, around: Surroundings, by_ref: bool) -> Iterator[str]:
+    for call in component.nodes:
+        if isinstance(call, Invoke) and call.bound:
+            callee = around.components[around.cells[call.action.cell].prototype]
+            pairs = zip(callee.bindable, call.bound, strict=True)
+            yield from (name for part, name in pairs if part.ref == by_ref)
+
+
+pinned_refs = _pinned(partial(_bound, by_ref=True))
+pinned_outputs = _pinned(partial(_bound, by_ref=False))
+
+
+@_pinned
+def pinned_loose_writes(component: ComponentTree, around: Surroundings) -> Iterator[str]:
+    return (node.cell for node in component.nodes if isinstance(node, Write) and node.loose)

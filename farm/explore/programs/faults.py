@@ -1,0 +1,119 @@
+"""The faults of Calyx that generated programs are known to meet, and how each is recognized.
+
+Each has a detour, which rewrites only the construct that provokes it. A failure is that fault only
+if the program has the construct, and is exact once it takes the detour.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib.resources import files
+
+import msgspec
+
+from farm.execute import Observation
+from farm.explore.language.tree import ProgramTree
+from farm.explore.programs import detours
+from farm.explore.programs.rig import ProgramCase
+from farm.toolchain import Compiler
+from farm.verdict import Verdict
+
+RELEASE = "0.7.1"
+MAIN = "5bba923d2cc3920fae0ce72085907759821d0050"
+"""The commit of Calyx's main branch on which the faults were last tried."""
+
+
+@dataclass(frozen=True)
+class ProgramFault:
+    """An entry of docs/upstream-faults.md."""
+
+    name: str
+    culprit: str
+    """The pass."""
+    detour: Callable[[ProgramTree], ProgramTree] | None
+    """None if the only way around it is to leave out its `setting`."""
+    crash: str = ""
+    """A pattern for Calyx's error. With none, the fault is in the hardware."""
+    setting: str = ""
+    """What must be set to provoke it."""
+    compilers: tuple[str, ...] = (RELEASE, MAIN)
+
+    def is_known_in(self, compiler: Compiler) -> bool:
+        return (RELEASE if compiler.is_release(RELEASE) else compiler.commit) in self.compilers
+
+    def could_cause(self, seen: Observation) -> bool:
+        crashed = seen.symptom.verdict is Verdict.BUILD_ERROR
+        return bool(re.search(self.crash, seen.message)) and crashed == bool(self.crash)
+
+    def avoided(self, case: ProgramCase) -> ProgramCase:
+        if self.setting and self.setting not in case.settings:
+            return case
+        if self.detour is None:
+            return ProgramCase(case.specimen, tuple(s for s in case.settings if s != self.setting))
+        specimen = self.detour(case.specimen)
+        return case if specimen is case.specimen else ProgramCase(specimen, case.settings)
+
+    @property
+    def example(self) -> ProgramCase | None:
+        """Its reduced test, if one is recorded."""
+        path = files(__package__) / "examples" / f"{self.name}.json"
+        return msgspec.json.decode(path.read_bytes(), type=ProgramCase) if path.is_file() else None
+
+
+PROGRAM_FAULTS: tuple[ProgramFault, ...] = (
+    ProgramFault(
+        "static-invoke-with",
+        "well-formed",
+        detours.no_static_with,
+        "Unused combinational",
+        compilers=(RELEASE,),
+    ),
+    ProgramFault(
+        "largest-constant",
+        "parser",
+        detours.no_largest_constant,
+        "cannot fit in 64 bits",
+        compilers=(RELEASE,),
+    ),
+    ProgramFault(
+        "skipped-with",
+        "collapse-control",
+        detours.no_with_in_skipped_loop,
+        "never used|dropped value",
+    ),
+    ProgramFault(
+        "empty-statement",
+        "collapse-control",
+        detours.no_empty_statement,
+        "get_id|empty stmt|get_guaranteed_attribute|`empty` control",
+    ),
+    ProgramFault("empty-then", "static-inline", detours.no_empty_then, "empty stmt|get_id"),
+    ProgramFault("zero-bound", "static-promotion", detours.no_zero_bound, "empty stmt"),
+    ProgramFault("inline-with", "inline", detours.no_inlined_with, "never used"),
+    ProgramFault(
+        "inline-static",
+        "inline",
+        detours.no_inlined_static,
+        "dropped value|not already visited|not found on cell",
+    ),
+    ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
+    ProgramFault("comb-mem-d4-reset", "primitives", detours.no_comb_mem_d4, compilers=(RELEASE,)),
+    ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
+    ProgramFault("group2seq-shared-address", "group2seq", detours.no_read_of_second_cell),
+    ProgramFault("ref-port-undriven", "compile-invoke", detours.driven_refs),
+    ProgramFault("cell-share-ref-cells", "cell-share", detours.pinned_refs),
+    ProgramFault("cell-share-conditional-write", "cell-share", detours.pinned_loose_writes),
+    ProgramFault(
+        "inline-always",
+        "inline",
+        None,
+        "dropped value|not already visited|not found on cell|never used|multiple parameters",
+        "-x inline:always",
+    ),
+)
+
+
+def avoiding(faults: Iterable[ProgramFault], case: ProgramCase) -> ProgramCase:
+    for fault in faults:
+        case = fault.avoided(case)
+    return case
