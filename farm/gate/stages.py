@@ -2,31 +2,34 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from farm.errors import BuildError, InfrastructureError, UnsupportedError
 from farm.execute import Executor
-from farm.gate.contrast import Contrast, part_of
-from farm.gate.records import GateReport, GateStage
+from farm.explore import run_programs
+from farm.gate.contrast import OUT_OF_TIME, Contrast, part_of
+from farm.gate.records import CycleChange, GateReport, GateStage
 from farm.gate.regressions import explain
 from farm.gate.suites import compare_suites
 from farm.plan import Request
-from farm.toolchain import CONTENT_DIGITS, resolve_compiler
+from farm.toolchain import CONTENT_DIGITS, Budget, resolve_compiler
 from farm.verdict import Verdict, worst
 
 logger = logging.getLogger(__name__)
 
-PARTS = ("networks", "suites", "vgg16")
+PARTS = ("programs", "networks", "suites", "vgg16")
 
 # Of the time, this share is kept for blame and reduction, up to the seconds beside it.
 _DIAGNOSIS_SHARE, _MOST_DIAGNOSIS_SECONDS = 0.3, 180
 # Generated programs get this share of the search at its start, and what is left at its end.
 _PROGRAMS_SHARE = 0.4
-_LEAST_PROGRAMS_SECONDS = 3
+_LEAST_PROGRAMS_SECONDS, _HANDING_IN_SECONDS = 3, 2
+_LATER_PROGRAMS = 1_000_000
 # For starting, for stopping the tools, and for writing the reports.
 _MARGIN_SECONDS = 3
 
@@ -104,11 +107,20 @@ class _Gate:
         contrast = self.contrast
         if self._change.digest[:CONTENT_DIGITS] == self._base.digest[:CONTENT_DIGITS]:
             self.report.notices.append("the two compilers are the same; was the change built?")
+        share = 1 if set(self._options.only) == {"programs"} else _PROGRAMS_SHARE
+        self._take("programs", "generated programs", partial(self._programs, share, 0))
         self._take("networks", "networks in four states", lambda s: self._networks(s, _FOUR_STATES))
         self._take("suites", "the checkout's suites", partial(compare_suites, contrast, False))
         self._take("networks", "small networks", lambda s: self._networks(s, _SMALL_NETWORKS))
         self._take("suites", "the checkout's front ends", partial(compare_suites, contrast, True))
         self._take("vgg16", "VGG-16", lambda s: self._networks(s, [({"model": "vgg16"}, ())]))
+        is_worthwhile = contrast.seconds_left > _LEAST_PROGRAMS_SECONDS and self._wants("programs")
+        if (
+            is_worthwhile
+            and self._change.digest != self._base.digest
+            and not contrast.reason_to_stop
+        ):
+            self._run(partial(self._programs, 1, _LATER_PROGRAMS), self.report.stages[0])
 
     def diagnose(self, until: float | None = None) -> None:
         end, reduce = self._end if until is None else until, self._options.reduce
@@ -128,8 +140,47 @@ class _Gate:
         else:
             logger.info("%s", name)
             self.report.stages.append(GateStage(name=name))
-            with _timed(self.report.stages[-1]) as stage:
+            self._run(run, self.report.stages[-1])
+
+    def _run(self, run: Callable[[GateStage], None], stage: GateStage) -> None:
+        """A stage that cannot go on does not cost the others."""
+        started = time.monotonic()
+        try:
+            with Budget(self._end - started + _HANDING_IN_SECONDS) as budget:
                 run(stage)
+            if budget.expired:
+                self.report.not_reached[stage.name] = OUT_OF_TIME
+        except InfrastructureError as error:
+            self.report.faults.append(f"{stage.name}: {error}")
+        except (BuildError, UnsupportedError) as error:
+            self.report.not_run[stage.name] = f"since {error}"
+        stage.seconds += time.monotonic() - started
+
+    def _programs(self, share: float, first: int, stage: GateStage) -> None:
+        """Runs programs from number `first` on, for a share of the search's remaining time."""
+        report, seconds = self.report, share * self.contrast.seconds_left
+        found = run_programs(
+            self._executor,
+            self._options.seed,
+            seconds,
+            compiler=self._change,
+            base=self._base,
+            runtime=self._options.runtime,
+            first=first,
+            folder=self._folder,
+            grace=max(self._end - time.monotonic() - seconds - _HANDING_IN_SECONDS, 0),
+        )
+        stage.identical += found.unchanged
+        stage.passed += found.passed
+        stage.broken += sum(len(finding.cases) for finding in found.findings)
+        stage.shared += sum(len(finding.cases) for finding in found.shared)
+        report.findings += found.findings
+        report.faults += found.faults
+        for each in found.shared:
+            others = f" and {len(each.cases) - 1} more" * (len(each.cases) > 1)
+            report.shared[f"program {each.cases[0]}{others}"] = f"{each.verdict}: {each.message}"
+        changed = (each for each in found.cycles if each.base != each.change)
+        report.cycles += (CycleChange(f"program {c.case}", c.base, c.change) for c in changed)
 
     def _networks(self, stage: GateStage, checks: list[_Check]) -> None:
         for options, layers in checks:
@@ -137,12 +188,3 @@ class _Gate:
             if plan := self.contrast.plan(label, Request(**options)):
                 plan = part_of(plan, layers) if layers else plan
                 self.contrast.compare(plan, plan.with_compiler(self._base), stage, f"{label}: ")
-
-
-@contextmanager
-def _timed(stage: GateStage) -> Iterator[GateStage]:
-    started = time.monotonic()
-    try:
-        yield stage
-    finally:
-        stage.seconds += time.monotonic() - started

@@ -191,3 +191,12 @@ def test_a_network_finds_a_faulty_primitive(compiler, tmp_path):
     assert ("std_sgt" in finding["message"], finding["reduced"]) == (True, True)
     assert json.loads(Path(finding["folder"], "reduced.expect").read_text())
     assert report["not_reached"]["small networks"] == contrast.STOPPED
+
+
+@pytest.mark.full
+def test_generated_programs_find_what_no_suite_has(compiler, tmp_path):
+    change = with_faulty_primitive(compiler, tmp_path, "std_reg", "out <= in", "out <= ~in")
+    options = "--only", "programs", "--runtime", "native", "--seed", 1, "--out", tmp_path / "out"
+    report = document("gate", change, "--base", "0.7.1", *options, exit_code=1)
+    assert stage(report, "generated programs")[2] > 0
+    assert all(Path(each["folder"], "reduced.futil").exists() for each in report["findings"])
