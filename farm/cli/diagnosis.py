@@ -29,7 +29,7 @@ from farm.errors import CancelledError, InputError
 from farm.execute import Executor, JudgedRun, parse_duration
 from farm.jobs import Regression, find_regression
 from farm.scheduler import failed_run, open_executor
-from farm.store import attach, get_run, open_database
+from farm.store import attach, attachment, get_run, open_database
 from farm.toolchain import Repository, resolve_compiler
 from farm.verdict import BISECTION, BLAME, REDUCTION, Bisection, Blame, Failure, Reduction, Verdict
 
@@ -190,9 +190,11 @@ def reduce(
     seconds = parse_duration(limit, "--time")
     with _failing_run(name, layer, queued=queue) as (run, executor):
         _check_out(out)
-        record = _diagnose(
-            run, executor, base, layer=layer, blame=False, reduce=True, seconds=seconds
-        ).reduction
+        home = executor.context.workspace.home
+        with closing(open_database(home)) as database, database.read() as connection:
+            known = attachment(connection, run.result.run, BLAME, Blame)
+        options = {"layer": layer, "blame": False, "known": known, "seconds": seconds}
+        record = _diagnose(run, executor, base, reduce=True, **options).reduction
         assert record
         _attach(executor.context.workspace, REDUCTION, record)
         folder = out or _new_folder(f"reduced-{record.run}")

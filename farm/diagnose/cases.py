@@ -1,6 +1,8 @@
 """A case: the part of a failed run that is worth repeating, and how it is rerun."""
 
+import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,11 +10,12 @@ from msgspec import structs
 
 from farm.artifacts import Artifacts
 from farm.calyx import Program
-from farm.errors import InputError, listing
+from farm.errors import BuildError, InputError, listing
 from farm.execute import (
     Context,
     JudgedRun,
     Observation,
+    compile_design,
     judge_cycles,
     judge_simulation,
     result_of,
@@ -20,12 +23,13 @@ from farm.execute import (
 )
 from farm.plan import REFERENCE_TASK, Build, ReferenceResult, Request, Simulate, Tile
 from farm.reference import Reference, ReferenceSpec
-from farm.toolchain import Compiler, raise_if_cancelled
+from farm.toolchain import Compiler, raise_if_cancelled, runaways_refused
 from farm.verdict import Failure, LayerResult, RunResult, Verdict, worst
 
 DIAGNOSABLE = (Verdict.MISMATCH, Verdict.HANG, Verdict.BUILD_ERROR, Verdict.SLOWER)
 SCREENED_CYCLES = 10_000
 """Up to this many cycles, Icarus runs a design sooner than Verilator builds it."""
+_PATIENCE, _SPARE_SECONDS = 30, 4
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,16 @@ def describe_compiler(compiler: Compiler) -> str:
     """Such as `Calyx 0.7.1`, or `the base (build 1f0c9a2e)` for one that is no release."""
     released = compiler.is_release(compiler.version)
     return f"Calyx {compiler.name}" if released else f"the base ({compiler.name})"
+
+
+@contextmanager
+def patience_for(case: Case, context: Context, sound: Compiler) -> Iterator[None]:
+    """A faulty pass may never end. Inside, a compile far longer than the sound one's has failed."""
+    started = time.monotonic()
+    with suppress(BuildError):
+        compile_design(structs.replace(case.build, compiler=sound, reuse=False), context)
+    with runaways_refused(_SPARE_SECONDS + _PATIENCE * (time.monotonic() - started)):
+        yield
 
 
 def observe(case: Case, context: Context) -> Observation:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from farm.diagnose.blame.search import blame_case
+from farm.diagnose.blame.search import blame_case, confirmed_blame
 from farm.diagnose.cases import Case, case_of
 from farm.diagnose.reduction.reducer import DEFAULT_SECONDS, reduce_case
 from farm.execute import Context, Executor, JudgedRun, Needs, local_compiler
@@ -65,6 +65,8 @@ def diagnose(work: Diagnose, needs: Needs, context: Context) -> RecordResult:
         if work.blame:
             blamed = blame_case(case, context, share * (seconds - budget.elapsed), base)
             found = Diagnosis(blamed.record)
+        elif work.known:
+            blamed = confirmed_blame(case, context, work.known, base)
         if work.reduce:
             left = share * (seconds - budget.elapsed)
             reduced = reduce_case(case, context, left, blamed, base)

@@ -12,6 +12,7 @@ from farm.plan.request import Request
 from farm.reference import ReferenceSpec
 from farm.targets import TargetSpec
 from farm.toolchain import Compiler
+from farm.verdict import Blame
 
 REFERENCE_TASK = "reference"
 
@@ -70,6 +71,8 @@ class Diagnose(Struct, frozen=True, kw_only=True, tag="diagnose"):
     """The time, in seconds since the epoch, by which it stops, however late it starts."""
     base: Compiler | None = None
     """What blame compares the run's compiler with, in place of the pinned release."""
+    known: Blame | None = None
+    """An earlier answer of blame, whose cure reduction tries before it searches for one."""
 
 
 class TryPasses(Struct, frozen=True, kw_only=True, tag="passes"):

@@ -4,6 +4,7 @@ from .calyx import compiler_name as compiler_name
 from .calyx import first_error as first_error
 from .calyx import resolve_compiler as resolve_compiler
 from .calyx import run_calyx as run_calyx
+from .calyx import runaways_refused as runaways_refused
 from .cancellation import Budget as Budget
 from .cancellation import cancel_scope as cancel_scope
 from .cancellation import current_owner as current_owner

@@ -7,7 +7,9 @@ import secrets
 import shutil
 import signal
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import msgspec
@@ -15,7 +17,7 @@ import msgspec
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.hashing import hash_fields, hash_file
 from farm.resources import expand_home
-from farm.toolchain.command import Command
+from farm.toolchain.command import Command, LimitError
 from farm.toolchain.install import last_line, read_receipt
 from farm.toolchain.processes import run_process
 from farm.toolchain.releases import PINNED_VERSION, ensure_release, release_folder
@@ -85,6 +87,19 @@ def resolve_compiler(spec: str | None = None) -> Compiler:
     return Compiler(str(binary), str(library), version, digest, commit=commit, release=release)
 
 
+_patience: ContextVar[float | None] = ContextVar("compiler_patience", default=None)
+
+
+@contextmanager
+def runaways_refused(seconds: float) -> Iterator[None]:
+    """Inside, a user's compiler that takes longer, or too much memory, raises BuildError."""
+    token = _patience.set(seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
+
+
 def run_calyx(
     runtime: Runtime,
     compiler: Compiler,
@@ -99,16 +114,22 @@ def run_calyx(
     """
     binary, library = Path(compiler.path), Path(compiler.library)
     output = folder / f".calyx-{secrets.token_hex(4)}.out"
+    patience = None if _is_installed(compiler) else _patience.get()
     command = Command(
         [compiler.path, "-l", compiler.library, *arguments],
         folder,
         readable=[binary, library / "primitives", *readable],
         stdout=output.name,
+        seconds=patience or Command.seconds,
     )
     _check_unchanged(compiler)
     try:
         outcome = runtime.run(command) if _is_installed(compiler) else run_process(command)
         text = output.read_text(errors="replace")
+    except LimitError:
+        if patience:
+            raise BuildError("Calyx did not finish compiling the program") from None
+        raise
     finally:
         output.unlink(missing_ok=True)
     _check_unchanged(compiler)

@@ -40,6 +40,10 @@ class ProcessResult:
     seconds: float
 
 
+class LimitError(InfrastructureError):
+    """A command passed its limit of time or of memory."""
+
+
 class BoundedLog:
     """A log of limited size. It keeps the start, for the first error, and the end."""
 
@@ -75,14 +79,14 @@ class Deadline:
         """Raises when the command has to stop, for time or on request."""
         raise_if_cancelled()
         if self.elapsed > self._command.seconds:
-            raise InfrastructureError(
+            raise LimitError(
                 f"{program_name(self._command)} passed its time limit of "
                 f"{self._command.seconds:g} s; use a smaller design or a less busy machine"
             )
 
 
-def out_of_memory(command: Command) -> InfrastructureError:
-    return InfrastructureError(
+def out_of_memory(command: Command) -> LimitError:
+    return LimitError(
         f"{program_name(command)} passed its memory limit of {command.memory_bytes >> 20} MiB; "
         "use a smaller design"
     )

@@ -8,7 +8,7 @@ from farm.diagnose import blame_case
 from farm.execute import open_context
 from farm.graph import GraphBuilder
 from farm.models import Model, save_graph
-from farm.toolchain import resolve_compiler
+from farm.toolchain import resolve_compiler, runaways_refused
 from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,
@@ -134,6 +134,21 @@ def test_a_base_takes_the_pinned_releases_place_on_a_worker(workspace, compiler,
     found = json.loads(blamed.stdout)
     assert (found["cause"], found["primitives"]) == ("primitive", ["std_sub"])
     assert f"from the base ({resolve_compiler(str(base)).name})" in found["summary"]
+
+
+@pytest.mark.full
+def test_a_pass_that_never_ends_is_named_against_a_base(context, workspace, compiler, tmp_path):
+    script = """case " $* " in
+  *" -p tdcc "*) exec sleep 600 ;;
+  *" -p "* | *" pass-help "* | *" --version "*) exec "$calyx" "$@" ;;
+  *) exec sleep 600 ;;
+esac"""
+    stuck = wrapper(compiler, tmp_path / "stuck", script)
+    with runaways_refused(1):
+        case = failing_case(
+            workspace, write_snapshot(tmp_path, ADD_ONE, 8), calyx=stuck, target="icarus"
+        )
+    assert blame_case(case, context, base=compiler).record.passes == ("tdcc",)
 
 
 @pytest.mark.full

@@ -18,6 +18,7 @@ from tests.diagnose.planted import (
     ADD_ONE,
     NEVER_TWENTY_ONE,
     SHARED_TOO_EARLY,
+    THREE_READERS,
     doubling,
     failing_case,
     faulty_unless_off,
@@ -161,6 +162,20 @@ def test_a_softmax_shrinks_to_a_few_lines_without_its_tables(
     assert "whatever its registers start with" in workspace.artifacts.text(
         record.files["report.md"]
     )
+
+
+def test_the_command_goes_on_from_blames_answer_to_a_small_defined_test(workspace, tmp_path):
+    program, home = write_snapshot(tmp_path, THREE_READERS, 21), workspace.home
+    options = "--runtime", "native", "--target", "icarus", "--json"
+    run = json.loads(farm("submit", program, *options, home=home).stdout)["run"]
+    assert farm("blame", run, home=home).returncode == 0
+    reduced = farm("reduce", run, "--time", AMPLE, "--out", tmp_path / "out", "--json", home=home)
+    assert "-d comb-prop: pass" not in reduced.stderr
+    record = json.loads(reduced.stdout)
+    assert (record["confirmed"], record["passes"]) == (True, ["comb-prop"])
+    assert record["after"]["lines"] <= 40
+    assert "out.addr0" in (tmp_path / "out/reduced.futil").read_text()
+    assert "whatever its registers start with" in (tmp_path / "out/report.md").read_text()
 
 
 def test_a_step_that_counts_on_the_first_value_of_a_register_is_refused(

@@ -81,7 +81,7 @@ class CompilerSearch:
                 )
                 return True
         if suspects := self._find_divergence(ours, theirs):
-            self._name_divergence(ours, suspects)
+            self._name_divergence(ours, theirs, suspects)
         return True
 
     def check_blamed_pass(self) -> None:
@@ -93,7 +93,7 @@ class CompilerSearch:
         names = [ours.pipeline[at] for at in suspects]
         if not set(names).isdisjoint(found.passes):
             return
-        self._name_divergence(ours, suspects)
+        self._name_divergence(ours, theirs, suspects)
         cures, workaround = (*found.passes, *found.alternatives), found.workaround
         if workaround and names[0] in found.alternatives:
             workaround = workaround.removesuffix(found.passes[0]) + names[0]
@@ -107,7 +107,20 @@ class CompilerSearch:
     def _trusted_passes(self) -> bool:
         return self._state.attempt(self._name, self._trusted, patient=True).passed
 
-    def _name_divergence(self, ours: Stages, suspects: range) -> None:
+    def _name_divergence(self, ours: Stages, theirs: Stages, suspects: range) -> None:
+        if len(suspects) > 1 and (first := ours.first_difference(theirs)) in suspects:
+            assert first is not None
+            name = ours.pipeline[first]
+            self._state.conclude(
+                "compiler",
+                f"this compiler's {name} is the likely cause: it is the first pass to give other "
+                f"IR than {self._name}, though no hand-over parts it from those up to "
+                f"{ours.pipeline[suspects[-1]]}; {_BISECT}",
+                self._remedy,
+                passes=(name,),
+                effects=(ours.effect(first),),
+            )
+            return
         names = tuple(dict.fromkeys(ours.pipeline[at] for at in suspects))
         subject, them = f"this compiler's {names[0]}", "it"
         if len(names) > 1:
@@ -131,7 +144,14 @@ class CompilerSearch:
         blocks = matcher.get_matching_blocks()
         untried = sorted({(a + n, b + n) for a, b, size in blocks for n in range(size + 1)})
         failing, passing = (0, 0), untried[-1]
-        if not self._hand_over(ours, theirs, passing):
+        # Most often it is the first pass that differs, and two reruns show that.
+        if (first := ours.first_difference(theirs)) is not None:
+            before, after = (first, first), (first + 1, first + 1)
+            if self._hand_over(ours, theirs, after):
+                if not first or self._hand_over(ours, theirs, before) is not True:
+                    return range(first, first + 1)
+                passing = before
+        if passing == untried[-1] and not self._hand_over(ours, theirs, passing):
             self._state.skip(f"the search for a pass: it fails even on what {self._name} lowered")
             return range(0)
         while untried := [place for place in untried if failing < place < passing]:

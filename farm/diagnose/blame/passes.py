@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+from msgspec import structs
+
 from farm.calyx import FlagChange, Flags, parse_flags
 from farm.diagnose.blame.control import ControlProgram, required_passes
 from farm.diagnose.blame.stages import Stages
@@ -74,6 +76,13 @@ class PassSearch:
                 )
                 return True
         return False
+
+    def offer_workaround(self) -> None:
+        """Adds to the answer that the blamed pass can be switched off, if that is so."""
+        state, changes = self._state, [FlagChange(name) for name in self._state.record.passes]
+        optional = self._required.isdisjoint(state.record.passes)
+        if optional and self._cures(changes) and self._may_offer(changes):
+            state.record = structs.replace(state.record, workaround=self._flags.changed(changes))
 
     def workaround_without(self, check: str) -> str | None:
         """The flags that switch off a pass that refuses the design, if it then passes."""

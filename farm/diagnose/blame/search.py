@@ -9,7 +9,7 @@ from farm.diagnose.blame.compilers import CompilerSearch
 from farm.diagnose.blame.passes import PassSearch
 from farm.diagnose.blame.state import BlameResult, BlameState
 from farm.diagnose.blame.uncured import explain_uncured
-from farm.diagnose.cases import Case, observe
+from farm.diagnose.cases import Case, Remedy, observe, patience_for
 from farm.execute import Context
 from farm.targets import TargetSpec
 from farm.toolchain import Budget, Compiler, resolve_compiler
@@ -28,9 +28,12 @@ def blame_case(
     The case's compiler is compared with `base`, or else with the pinned release.
     """
     state = BlameState(case.rerunnable(), context)
-    with Budget(seconds) as budget:
+    own = case.build.compiler
+    other = base or (own if own.is_release() else resolve_compiler())
+    with Budget(seconds) as budget, patience_for(case, context, other):
         if _recurs(state, case.build.target):
-            _search(state, base)
+            mixing = None if other.digest == own.digest else CompilerSearch(state, other)
+            _search(state, mixing, is_change=base is not None)
     return state.result(budget)
 
 
@@ -44,6 +47,23 @@ def blame_again(
         return structs.replace(known.record, effects=tuple(effects))
     record = blame_case(case, context, seconds, base).record
     return None if record.cause == "unknown" else record
+
+
+def confirmed_blame(
+    case: Case, context: Context, known: Blame, base: Compiler | None
+) -> BlameResult | None:
+    """A stored answer with its remedy, if it is about this case and that remedy cures it."""
+    remedy, build = None, case.build
+    if known.cause in ("primitive", "compiler"):
+        remedy = Remedy(base or resolve_compiler(), build.flags)
+    elif known.cause in ("pass", "flags") and known.workaround is not None:
+        remedy = Remedy(build.compiler, known.workaround)
+    cures = (
+        remedy
+        and known.layer == case.layer
+        and observe(remedy.applied(case.rerunnable()), context).passed
+    )
+    return BlameResult(known, remedy) if cures else None
 
 
 def _recurs(state: BlameState, target: TargetSpec) -> bool:
@@ -63,10 +83,8 @@ def _recurs(state: BlameState, target: TargetSpec) -> bool:
     return not seen.passed
 
 
-def _search(state: BlameState, base: Compiler | None) -> None:
-    case, own = state.case, state.case.build.compiler
-    base = base or (own if own.is_release() else resolve_compiler())
-    mixing = None if base.digest == own.digest else CompilerSearch(state, base)
+def _search(state: BlameState, mixing: CompilerSearch | None, is_change: bool) -> None:
+    case = state.case
     # Under the farm's own estimate, a limit is suspect. Over it, a pass may have cost the cycles.
     short = not case.is_users_design and case.tile.cycle_limit < case.tile.estimated_cycles
     if short and _blame_limit(state):
@@ -75,6 +93,11 @@ def _search(state: BlameState, base: Compiler | None) -> None:
     if mixing and mixing.blame_primitives():
         return
     passes = PassSearch(state, state.stages) if state.stages else None
+    # Against a close base, the pass that differs is found sooner and more surely than a cure.
+    if mixing and is_change and mixing.blame_compiler() and len(state.record.passes) == 1:
+        if passes:
+            passes.offer_workaround()
+        return
     steps = [passes.blame_options, passes.blame_optional, passes.blame_flags] if passes else []
     if passes and case.failure.symptom.is_about_cycles:
         # Cycles are most often lost to a pass that the user switched off.

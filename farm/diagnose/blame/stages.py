@@ -50,6 +50,18 @@ class Stages:
         done = len(self._texts) - 1
         return done if 0 <= done < len(self.pipeline) else None
 
+    def first_difference(self, other: "Stages") -> int | None:
+        """The position of the first pass that crashes here, or gives other IR than it does there.
+
+        Lines are compared in any order, since Calyx prints some in another at each run.
+        """
+        for at, (ours, theirs) in enumerate(zip(self._texts, other._texts, strict=False)):
+            if self.pipeline[:at] != other.pipeline[:at]:
+                return None
+            if sorted(ours.splitlines()) != sorted(theirs.splitlines()):
+                return at - 1 if at else None
+        return self.crashing
+
     def active(self, names: Iterable[str] | None = None) -> list[int]:
         """The positions at which passes, or the named ones, change the program or crash."""
         texts, wanted = self._texts, set(self.pipeline if names is None else names)

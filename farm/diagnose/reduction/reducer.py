@@ -7,7 +7,7 @@ from msgspec import structs
 from farm.calyx import parse_source
 from farm.diagnose.blame.search import blame_again, blame_case
 from farm.diagnose.blame.state import BlameResult
-from farm.diagnose.cases import SCREENED_CYCLES, Case, describe_compiler, observe
+from farm.diagnose.cases import SCREENED_CYCLES, Case, describe_compiler, observe, patience_for
 from farm.diagnose.reduction import files
 from farm.diagnose.reduction.designs import DesignReducer
 from farm.diagnose.reduction.files import describe_size, write_report
@@ -154,7 +154,8 @@ def _shrink_design(start: _Shrunk, context: Context, blamed: BlameResult, time: 
     if not remedy and start.case.failure.symptom.verdict is not Verdict.BUILD_ERROR:
         whole = ", and its Calyx is left whole" if start.model else ""
         return replace(start, remark=f"{whole}, since {blamed.record.summary}")
-    with time:
+    sound = remedy.compiler if remedy else start.case.build.compiler
+    with time, patience_for(first, context, sound):
         DesignReducer(variants, context.artifacts).shrink()
     variants.settle()
     start = replace(start, complete=start.complete and not time.expired)
