@@ -15,7 +15,9 @@ from farm.calyx.source import Statement, parse_source
 from farm.toolchain import Compiler, Runtime
 
 # Calyx prints the attributes that are its own bookkeeping, and refuses to read them.
-_INTERNAL = re.compile(r"@[A-Z_]+\b(?:\(\d+\))? *")
+_INTERNAL = re.compile(
+    r'@[A-Z_]+\b(?:\(\d+\))? *|<(?:"[A-Z_]+"=\d+(?:, )?)+>|"[A-Z_]+"=\d+, |, "[A-Z_]+"=\d+'
+)
 _HOLE = re.compile(r"(\w+)\[(?:go|done)\]")
 _DONE_REGISTER = re.compile(r"(wrapper_\w+)\[done\] = .*\b(signal_reg\d*)\.out")
 _START = re.compile(r"(\w+)\[go\] = (.*)")

@@ -168,6 +168,7 @@ class _Gate:
             runtime=self._options.runtime,
             first=first,
             folder=self._folder,
+            reduce=self._options.reduce,
             grace=max(self._end - time.monotonic() - seconds - _HANDING_IN_SECONDS, 0),
         )
         stage.identical += found.unchanged

@@ -130,6 +130,8 @@ class ReduceProgram(Struct, frozen=True, kw_only=True, tag="reduce-program"):
     """An artifact: that failure, and then others that may have the same cause."""
     seconds: float
     deadline: float | None = None
+    reduce: bool = True
+    """If not, the program is blamed as it is, and Verilator is not asked."""
 
 
 Work = (

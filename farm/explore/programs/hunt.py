@@ -50,6 +50,7 @@ def run_programs(
     folder: Path | None = None,
     grace: float = _REDUCTION_SECONDS,
     until_interrupted: bool = False,
+    reduce: bool = True,
 ) -> Exploration:
     """Runs programs from number `first` on, and writes findings in `folder`.
 
@@ -60,7 +61,7 @@ def run_programs(
     root = (folder or context.workspace.home / "explore" / f"programs-{seed}").absolute()
     archive = Archive(root, compiler, runtime, context)
     deadline = None if seconds is None else time.time() + seconds
-    hunt = _Hunt(executor, archive, seed, base, deadline, grace)
+    hunt = _Hunt(executor, archive, seed, base, deadline, grace, reduce)
     with suppress(KeyboardInterrupt) if until_interrupted else nullcontext():
         hunt.run(first, math.inf if cases is None else first + cases)
     return hunt.result()
@@ -75,7 +76,9 @@ class _Hunt:
         base: Compiler | None,
         deadline: float | None,
         grace: float,
+        reduces: bool,
     ) -> None:
+        self._reduces = reduces
         self._executor, self._context, self._archive = executor, executor.context, archive
         self._end, self._last = deadline or math.inf, deadline and deadline + grace
         compiler, runtime = archive.compiler, self._context.runtime(archive.runtime)
@@ -233,6 +236,7 @@ class _Hunt:
             failures=self._context.artifacts.put_record(failures),
             seconds=_REDUCTION_SECONDS,
             deadline=self._last,
+            reduce=self._reduces,
         )
         return Task(
             id=name, work=work, label=f"reduction of {name}", seconds=30, memory_bytes=1 << 30
