@@ -20,8 +20,8 @@ _BROADCASTING = frozenset(
 FOLDABLE = _BROADCASTING | frozenset(
     """Abs Cast CastLike Ceil Concat ConstantOfShape DequantizeLinear Expand Flatten Floor Gather
     Identity Neg Not Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Slice Split
-    Sqrt Squeeze Transpose Unsqueeze Cos CumSum GatherElements IsNaN Log ScatterND Sign Sin
-    Tile Trilu""".split()  # noqa: SIM905
+    Sqrt Squeeze Transpose Unsqueeze Cos CumSum GatherElements GatherND IsNaN Log ScatterND
+    Sign Sin Tile Trilu""".split()  # noqa: SIM905
 )
 ALWAYS_FOLDED = frozenset(
     ["And", "Or", "Not", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Where"]
@@ -68,6 +68,6 @@ def _most_elements(op: str, operands: Sequence[NDArray[Any]]) -> int:
     if op == "Range":
         start, limit, step = (operand.item() for operand in operands)
         return abs(int((limit - start) / step))
-    if op == "Gather":
+    if op in ("Gather", "GatherND"):
         return first.size // max(min(first.shape), 1) * operands[1].size
     return sum(operand.size for operand in operands)
