@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from farm.graph import MAX_WIDTH, parse_dtype
-from farm.plan import Plan, PlannedLayer
+from farm.plan import Plan
 from farm.reference import Reference
 
 # With more, an ordinary layer's sum of products may pass 64 bits.
@@ -16,11 +16,12 @@ def explain_imprecision(plan: Plan, reference: Reference, tensor: str) -> str:
     if peak is None:
         # A reference that an earlier release stored has no peaks.
         return "use a wider --format"
-    dtype, layer = parse_dtype(plan.format), _first_imprecise_layer(plan, reference, tensor)
-    reach = _peak(reference, layer.tensors if layer else ()) or 0
+    dtype, trail = parse_dtype(plan.format), _trail(plan, reference, tensor)
+    reach = _peak(reference, trail) or 0
     saturates = reach > dtype.highest * dtype.step
     cause = f"values of up to {reach:.3g} saturate" if saturates else "rounding loses too much"
-    place = f"first in layer {layer.name}" if layer else "before this layer"
+    layers = {layer.output: f"layer {layer.name}" for layer in plan.layers}
+    place = f"first in {layers.get(trail[-1], trail[-1])}"
     integer_bits = int(peak).bit_length() + 1
     fraction = min(MAX_WIDTH - integer_bits, _MOST_FRACTION_BITS)
     if fraction >= 0 and (saturates or fraction > dtype.fraction):
@@ -35,20 +36,16 @@ def _peak(reference: Reference, names: Iterable[str]) -> float | None:
     return max((peak for peak in peaks if peak is not None), default=None)
 
 
-def _first_imprecise_layer(plan: Plan, reference: Reference, tensor: str) -> PlannedLayer | None:
-    """The first layer over the tolerance whose error carries on to the tensor."""
+def _trail(plan: Plan, reference: Reference, tensor: str) -> list[str]:
+    """The tensors whose errors carry on to `tensor`, up to the first that is over the tolerance."""
     assert plan.reference
     assert plan.tolerance is not None
+    model, tolerance, carriers = plan.reference.graph, plan.tolerance, {tensor}
     errors = {name: f.error for name, f in reference.tensors.items() if f.error is not None}
-    carriers = {tensor}
-    for node in reversed(plan.reference.graph.nodes):
+    for node in reversed(model.nodes):
         # An error that fades, as that of a mean near zero does, is not the cause of a later one.
-        if (
-            node.output in carriers
-            and errors.get(node.output, plan.tolerance) >= plan.tolerance / 2
-        ):
+        if node.output in carriers and errors.get(node.output, tolerance) >= tolerance / 2:
             carriers.update(node.inputs)
-    over = {name for name in carriers if errors.get(name, 0) > plan.tolerance}
-    layers = {layer.output: layer for layer in plan.layers}
-    first = next(node.output for node in plan.reference.graph.nodes if node.output in over)
-    return layers.get(first)
+    trail = [name for name in (*model.sources, *model.producers()) if name in carriers]
+    first = next(at for at, name in enumerate(trail) if errors.get(name, 0) > tolerance)
+    return trail[: first + 1]

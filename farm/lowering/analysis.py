@@ -65,6 +65,7 @@ def is_pointwise_in(nest: Nest, tensor: str) -> bool:
     return (
         bool(own)
         and not reductions(nest)
+        and not any(isinstance(n, Lookup) and n.tensor == tensor for n in walk(nest.value))
         and all(replace(access, dtype=same.dtype) == same for access in own)
     )
 

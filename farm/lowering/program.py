@@ -33,7 +33,7 @@ class Schedule:
     name: Literal["pipelined", "sequential"]
     lanes: int
     packable: frozenset[str]
-    """Tensors that no layer produces, so that the host may lay them out for the lanes."""
+    """Tensors that the program does not write, so that the host may lay them out for the lanes."""
     sized: bool
     """Whether memories have their true sizes. Behind ports they need not, so builds are shared."""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from farm.calyx import Program
 from farm.errors import InputError
-from farm.graph import Graph, Nest, find_storage, judged_tensors, must_vary
+from farm.graph import Graph, Nest, find_op, find_storage, has_later_ops, judged_tensors, must_vary
 from farm.lowering import (
     Layer,
     Schedule,
@@ -49,6 +49,7 @@ class NetworkPlanner:
         )
         steps = capacity.tile_steps if pipelined else min(capacity.tile_steps, _SEQUENTIAL_STEPS)
         self._limits = TileLimits(steps, capacity.tile_bytes)
+        self._packs_activations = has_later_ops(model)
         self._storage = find_storage(graph)
         self._producers = model.producers()
         self._layers = self._named(find_layers(graph, request.fuse))
@@ -91,12 +92,14 @@ class NetworkPlanner:
         layers = self._chosen_layers()
         if self._request.whole:
             nests = [stage.nest for stage in find_stages(self._graph, self._request.fuse)]
-            whole = PlannedLayer(name=WHOLE, baseline_key=self._add_tiles(WHOLE, [nests]))
+            whole = PlannedLayer(
+                name=WHOLE, baseline_key=self._add_tiles(WHOLE, [nests], self._schedule)
+            )
             self._draft.layers += [self._describe(layer, None) for layer in layers]
             self._draft.layers.append(whole)
         else:
             for layer in layers:
-                key = self._add_tiles(layer.name, self._tiles(layer)) if layer.stages else None
+                key = self._add_layer(layer) if layer.stages else None
                 self._draft.layers.append(self._describe(layer, key))
         wanted = self._graph.outputs
         if self._request.layer:
@@ -121,18 +124,24 @@ class NetworkPlanner:
             raise InputError(f"layer {wanted!r} is only a view, with no hardware; choose another")
         return [layer]
 
-    def _tiles(self, layer: Layer) -> list[list[Nest]]:
-        nests = [stage.nest for stage in layer.stages]
+    def _add_layer(self, layer: Layer) -> str:
+        """Cuts a layer into tiles and adds them. Returns the key of their baseline."""
+        nests, schedule = [stage.nest for stage in layer.stages], self._schedule
         if len(nests) > 1:
-            return [nests]
-        pieces = cut(nests[0], self._limits, self._schedule.lanes, self._schedule.packable)
-        return [[piece] for piece in pieces]
+            return self._add_tiles(layer.name, [nests], schedule)
+        head = layer.nodes[0]
+        if self._packs_activations and find_op(head.op).kind == "product":
+            # A layer that runs apart gets its second factor from the host, whatever made it.
+            packable = schedule.packable | {self._storage[head.inputs[1]]}
+            schedule = replace(schedule, packable=packable)
+        pieces = cut(nests[0], self._limits, schedule.lanes, schedule.packable)
+        return self._add_tiles(layer.name, [[piece] for piece in pieces], schedule)
 
-    def _add_tiles(self, name: str, tiles: Sequence[Sequence[Nest]]) -> str:
+    def _add_tiles(self, name: str, tiles: Sequence[Sequence[Nest]], schedule: Schedule) -> str:
         """Lowers a layer's tiles into the draft, and returns the key of their baseline."""
         hardware = []
         for nests in tiles:
-            lowered = lower(nests, self._schedule)
+            lowered = lower(nests, schedule)
             source = self._draft.store_text(lowered.source)
             single_use = self._request.whole or self._schedule.name == "sequential"
             brief = single_use and lowered.cycles <= BRIEF_CYCLES

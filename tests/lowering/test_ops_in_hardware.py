@@ -8,6 +8,7 @@ import os
 import pytest
 
 from farm.graph import OPS
+from farm.graph.ops import LATER_OPS
 from farm.plan import Request, make_plan
 from farm.targets import Capacity
 from tests.checks import check, check_plan
@@ -15,6 +16,9 @@ from tests.lowering.cases import RECIPES, Cases
 
 SEED = int(os.environ.get("FARM_TEST_SEED", "0"))
 INTEGER_OPS = [op for op in RECIPES if OPS[op].integers]
+# Verilator's time grows faster than a program does, so the ops are shared between two.
+FIRST = [op for op in RECIPES if op not in LATER_OPS]
+LATER = [op for op in RECIPES if op in LATER_OPS]
 
 
 def request(**options):
@@ -76,14 +80,18 @@ def test_the_sequential_schedule_is_exact_with_each_kind_of_step(workspace):
 @pytest.mark.parametrize(
     "schedule", ["pipelined", pytest.param("sequential", marks=pytest.mark.full)]
 )
-def test_every_op_is_exact_and_close_to_float(workspace, schedule):
-    model = one_of_each(RECIPES, SEED).model()
+@pytest.mark.parametrize("ops", [FIRST, LATER], ids=["first", "later"])
+def test_every_op_is_exact_and_close_to_float(workspace, schedule, ops):
+    model = one_of_each(ops, SEED).model()
     options = request(schedule=schedule, lanes=2, whole=True, tolerance=0.002)
     assert_exact(check(options, workspace, model))
 
 
-def test_every_op_is_exact_at_the_ends_of_an_odd_format(workspace):
-    model = one_of_each(RECIPES, SEED + 2).model(extreme="q6.7")
+@pytest.mark.parametrize(
+    "ops", [FIRST, pytest.param(LATER, marks=pytest.mark.full)], ids=["first", "later"]
+)
+def test_every_op_is_exact_at_the_ends_of_an_odd_format(workspace, ops):
+    model = one_of_each(ops, SEED + 2).model(extreme="q6.7")
     checked = check(request(format="q6.7", lanes=3, whole=True), workspace, model)
     assert_exact(checked, allowed=("pass", "imprecise"))
     assert sum(layer.saturations for layer in checked.result.layers) > 10
@@ -97,16 +105,17 @@ def test_integers_wrap_as_in_tvm(workspace, dtype):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("schedule", "number"),
+    ("schedule", "number", "ops"),
     [
-        ("pipelined", "q16.16"),
-        ("pipelined", "q1.31"),
-        ("pipelined", "uint32"),
-        ("sequential", "int16"),
+        ("pipelined", "q16.16", FIRST),
+        ("pipelined", "q1.31", FIRST),
+        ("pipelined", "q1.31", LATER),
+        ("pipelined", "uint32", INTEGER_OPS),
+        ("sequential", "int16", INTEGER_OPS),
     ],
 )
-def test_every_op_is_exact_at_the_ends_of_wide_types(workspace, schedule, number):
+def test_every_op_is_exact_at_the_ends_of_wide_types(workspace, schedule, number, ops):
     fixed = number.startswith("q")
-    cases = one_of_each(RECIPES if fixed else INTEGER_OPS, SEED + 4, "float32" if fixed else number)
+    cases = one_of_each(ops, SEED + 4, "float32" if fixed else number)
     options = request(format=number if fixed else None, schedule=schedule, lanes=2, whole=True)
     assert_exact(check(options, workspace, cases.model(extreme=number)), ("pass", "imprecise"))
