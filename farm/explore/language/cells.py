@@ -104,7 +104,7 @@ class CellPool:
             if not width or (part.width == width and not part.shape)
             if not (part.kind == "seq_mem" and self._is_read(part))
         ]
-        if sure and (not old or self.random.random() < 0.45):
+        if sure and (not old or self.random.random() < self.swarm.fresh):
             return self.register(width, bare=bare)
         weights = [3 if part.ref else 0.4 if part.name in self.unread else 1 for part in old]
         return self.random.choices(old, weights)[0] if old else None

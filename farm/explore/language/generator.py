@@ -46,7 +46,8 @@ _DEEPEST_CALL = 2
 def generate(random: Random) -> ProgramTree:
     """A program. About one in fifty runs too long or has unsteady inputs, as `interpret` finds."""
     features = {name for name, share in PROGRAM_FEATURES.items() if random.random() < share}
-    swarm = Swarm(random, features, random.sample(_WIDTHS, random.choice([1, 1, 2])))
+    fresh = random.choice([0.15, 0.45, 0.7])
+    swarm = Swarm(random, features, random.sample(_WIDTHS, random.choice([1, 1, 2])), fresh)
     main = _Author(swarm, 0, "static-main" in features).main()
     return ProgramTree((*swarm.components.values(), main))
 
@@ -66,7 +67,7 @@ class _Author:
         if "seq-memories" in self._swarm.features:
             self._memory("seq_mem", external=True)
         steps = self._opening()
-        steps += self._steps(self._random.randint(5, 13), static)
+        steps += self._steps(self._random.randint(4, 11), static)
         kept = [p for p in pool.ports() if p.cell in pool.unread or self._random.random() < 0.2]
         if kept:
             width, size = max(port.width for port in kept), (len(kept) + 1) // 2
@@ -250,7 +251,7 @@ class _Author:
         unused = (terms.value(pool.width()),) if swarm.wants("dead-code", 0.3) else ()
         pool.wrote(first, *also)
         held, hinted = self._random.random() < 0.9, swarm.wants("promotable", 0.3)
-        return Enable(first, tuple(also), (), held, unused, hinted)
+        return Enable(first, tuple(also), (), held, unused, held and hinted)
 
     def _chain(self, first: Write | Start, terms: Terms, result: PortRead | None = None) -> Enable:
         """A group in which each cell's `done` starts the next."""

@@ -180,7 +180,9 @@ def _check_group(group: Enable, around: Surroundings) -> None:
         _require(callee.timing == "dynamic" and not callee.bindable and not cell.inline, "no `go`")
     if group.held and group.then:
         _require(len(group.then) == 1 and around.duration(first), "a cell that starts again")
-    _require(not group.hinted or around.duration(first), "a hint with no latency")
+    _require(
+        not group.hinted or (group.held and around.duration(first)), "a hint that may be false"
+    )
 
 
 def _check_static_group(group: Timed, around: Surroundings) -> None:

@@ -219,11 +219,19 @@ def _without_cell(specimen: ProgramTree, component: ComponentTree, cell: Part) -
                 return structs.replace(node, actions=others(node.actions))
             case Invoke() if cell.name in (node.action.cell, *node.bound):
                 return Seq((), node.static)
+            case Seq():
+                return structs.replace(node, steps=tuple(filter(_does_something, node.steps)))
+            case Par():
+                return structs.replace(node, arms=tuple(filter(_does_something, node.arms)))
         return node
 
     return ProgramTree(
         tuple(rewritten(c, freed) if c is component else c for c in specimen.components)
     )
+
+
+def _does_something(control: Control) -> bool:
+    return not isinstance(control, Seq) or bool(control.steps)
 
 
 def _without_port(specimen: ProgramTree, callee: ComponentTree, port: Part) -> ProgramTree | None:

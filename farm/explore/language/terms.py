@@ -36,6 +36,8 @@ class Swarm:
     random: Random
     features: Collection[str]
     widths: Sequence[int]
+    fresh: float
+    """The share of writes that go to a new register. With few, statements depend on each other."""
     components: dict[str, ComponentTree] = field(default_factory=dict)
 
     def wants(self, feature: str, chance: float) -> bool:

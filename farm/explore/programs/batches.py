@@ -22,9 +22,9 @@ from farm.toolchain import Compiler
 from farm.verdict import Verdict
 
 _WITH_SETTINGS = 0.3
-_EXPOSURE = 0.15
-"""The share of programs that a known fault is let into. The rest take its detour."""
 _TRACED = 3
+_AT_ONCE = 8
+"""Between two looks at the clock, where no containers make a small lot dear."""
 
 
 class FailedProgram(Struct, frozen=True, kw_only=True):
@@ -66,12 +66,14 @@ class BatchReport(Struct):
         self.cycles += other.cycles
 
 
-def program_case(seed: int, number: int, settings: Sequence[str] = ()) -> ProgramCase:
-    """A program depends on the seed and its number alone. Its flags are drawn from `settings`."""
+def program_case(
+    seed: int, number: int, settings: Sequence[str] = (), pinned: bool = True
+) -> ProgramCase:
+    """One program of a seed, with flags drawn from `settings`, for the pinned compiler or not."""
     random = Random(f"{seed}/{number}")
     while True:
         specimen = generate(random)
-        avoided = [fault for fault in PROGRAM_FAULTS if random.random() > _EXPOSURE]
+        avoided = [fault for fault in PROGRAM_FAULTS if random.random() > fault.exposure(pinned)]
         own = Random(random.getrandbits(64))
         flags = random_settings(own, settings) if own.random() < _WITH_SETTINGS else ()
         with suppress(IllDefinedError):
@@ -81,22 +83,40 @@ def program_case(seed: int, number: int, settings: Sequence[str] = ()) -> Progra
 
 
 def run_batch(work: RunPrograms, needs: Needs, context: Context) -> RecordResult:
-    """Runs the batch, unless its deadline has passed. If stopped, it returns what it has judged."""
+    """Runs the batch until its deadline or a regression. If stopped, it keeps its results."""
     report = BatchReport()
-    if work.deadline is not None and time.time() > work.deadline:
+    if _is_late(work):
         return context.result(report)
-    cases = {n: program_case(work.seed, n, work.settings) for n in range(*work.numbers)}
+    pinned = any(each and each.is_release() for each in (work.compiler, work.base))
     with (
         suppress(CancelledError),
         open_rig(context, work.runtime, work.compiler, work.base) as (rig, compiler, base),
     ):
-        report = _run(cases, rig, compiler, base)
+        numbers, cases = range(*work.numbers), dict[int, ProgramCase]()
+        step = len(numbers) if rig.contained else _AT_ONCE
+        for at in range(0, len(numbers), step):
+            part = {
+                n: program_case(work.seed, n, work.settings, pinned)
+                for n in numbers[at : at + step]
+            }
+            found = _run(part, rig, compiler, base)
+            report.add(found)
+            report.failures += found.failures
+            cases |= part
+            if base and any(not (failure.shared or failure.fault) for failure in found.failures):
+                return context.result(report)
+            if _is_late(work):
+                break
         if work.catalog:
             failed = {failure.number for failure in report.failures}
             sound = [case for number, case in cases.items() if number not in failed]
             catalog = context.artifacts.record(work.catalog, PassCatalog)
             report.passes = rig.changing_passes(_most_varied(sound), compiler, catalog)
     return context.result(report)
+
+
+def _is_late(work: RunPrograms) -> bool:
+    return work.deadline is not None and time.time() > work.deadline
 
 
 def _run(
@@ -121,13 +141,11 @@ def _run(
             report.failures.append(_failure(number, case, seen, shared=True))
         else:
             failed[number] = seen
-    report.failures += _explained(
-        {n: (cases[n], seen) for n, seen in failed.items()}, rig, compiler
-    )
+    report.failures += explained({n: (cases[n], seen) for n, seen in failed.items()}, rig, compiler)
     return report
 
 
-def _explained(
+def explained(
     failed: dict[int, tuple[ProgramCase, Observation]], rig: Rig, compiler: Compiler
 ) -> list[FailedProgram]:
     """Takes one detour after another, until each program is exact or has no detour left.

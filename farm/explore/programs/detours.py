@@ -4,6 +4,7 @@ Each changes only the construct that provokes its fault, and leaves other progra
 need not keep the answer, which the interpreter gives anew.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, wraps
 from typing import Any
@@ -25,8 +26,10 @@ from farm.explore.language.tree import (
     Part,
     PortRead,
     ProgramTree,
+    Rendezvous,
     Repeat,
     Seq,
+    Start,
     Stopwatch,
     Syntax,
     Tap,
@@ -36,6 +39,7 @@ from farm.explore.language.tree import (
     Wired,
     WordRead,
     Write,
+    children,
     find,
     is_plain,
     rewritten,
@@ -43,6 +47,7 @@ from farm.explore.language.tree import (
 )
 
 Detour = Callable[[ProgramTree], ProgramTree]
+_COMPUTED = Operation | Either | Wired
 
 
 def _at_each(kind: Any) -> Callable[[Callable[[Any, Surroundings], Syntax | None]], Detour]:
@@ -263,3 +268,107 @@ pinned_outputs = _pinned(partial(_bound, by_ref=False))
 @_pinned
 def pinned_loose_writes(component: ComponentTree, around: Surroundings) -> Iterator[str]:
     return (node.cell for node in component.nodes if isinstance(node, Write) and node.loose)
+
+
+@_at_each(ComponentTree)
+def no_stale_done(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    """No group acts on a `done` that an earlier write may have left high."""
+    drivers = Counter(node.cell for node in component.nodes if isinstance(node, Write | Start))
+    drivers.update(
+        name for node in component.nodes if isinstance(node, Invoke) for name in node.bound
+    )
+
+    def is_exposed(node: Syntax) -> bool:
+        if not isinstance(node, Enable) or not node.then:
+            return False
+        awaited = (around.cells[action.cell] for action in (node.first, *node.then[:-1]))
+        return any(cell.ref or drivers[cell.name] > 1 for cell in awaited)
+
+    def change(node: Any) -> Any:
+        return _unchained(node) if is_exposed(node) else node
+
+    return rewritten(component, change) if any(map(is_exposed, component.nodes)) else None
+
+
+@_pinned
+def pinned_stateful_instances(component: ComponentTree, around: Surroundings) -> Iterator[str]:
+    """Instances whose outputs show a register that an earlier invoke may have set."""
+    for part in component.of_kind("instance"):
+        callee = around.components[part.prototype]
+        shown = around.of(callee).footprint(callee.of_kind("output")[0])[0]
+        if not part.inline and any(callee.cells[name].reset for name in shown):
+            yield part.name
+
+
+@_at_each(Wired | ComponentTree)
+def no_mixed_drivers(node: Wired | ComponentTree, around: Surroundings) -> Syntax | None:
+    """No combinational cell takes one such cell's value in a group, and another's continuously."""
+
+    def is_deep(term: Syntax) -> bool:
+        inner = (each for top in walk(term) if isinstance(top, _COMPUTED) for each in children(top))
+        return any(isinstance(each, _COMPUTED) for each in inner)
+
+    def unrolled(each: Syntax) -> Syntax:
+        # In a static component, only the body of a loop stays in a group.
+        if isinstance(each, Repeat) and each.count > 1 and is_deep(each):
+            return Seq((each.body,) * each.count, static=True)
+        return each
+
+    if isinstance(node, Wired):
+        exposed = node.continuous and not is_plain(node.value) and is_deep(node.body)
+        return replace(node, continuous=False) if exposed else None
+    if node.timing == "static" and any(unrolled(each) is not each for each in node.nodes):
+        return rewritten(node, unrolled)
+    return None
+
+
+@_pinned
+def pinned_state(component: ComponentTree, around: Surroundings) -> Iterator[str]:
+    """Registers whose values outlive an invoke."""
+    return (part.name for part in component.parts if part.reset and component.name != "main")
+
+
+@_not_inlined
+def no_inlined_static_refs(call: Invoke, around: Surroundings) -> bool:
+    callee = around.components[around.cells[call.action.cell].prototype]
+    return any(isinstance(node, Invoke) and node.static and node.bound for node in callee.nodes)
+
+
+@_pinned
+def pinned_dead_guarded_writes(component: ComponentTree, around: Surroundings) -> set[str]:
+    """Registers with a guarded write whose value no later statement reads."""
+    found: set[str] = set()
+
+    def live_before(control: Control, live: set[str], noting: bool) -> set[str]:
+        match control:
+            case Seq(steps=steps) | Rendezvous(phases=steps):
+                for step in reversed(steps):
+                    live = live_before(step, live, noting)
+                return live
+            case Par():
+                before = [live_before(arm, live, noting) for arm in control.arms]
+                return set().union(*before) - {n for each in before for n in live - each}
+            case If():
+                before = [
+                    live_before(each, live, noting) for each in (control.then, control.otherwise)
+                ]
+                return around.footprint(control.condition)[0].union(*before)
+            case While():
+                live = live | around.footprint(control.condition)[0]
+                return live | live_before(
+                    control.body, live | live_before(control.body, live, False), noting
+                )
+            case Repeat() if control.count > 1:
+                return live_before(
+                    control.body, live | live_before(control.body, live, False), noting
+                )
+            case Repeat() | Stopwatch():
+                skipped = isinstance(control, Repeat) and not control.count
+                return live if skipped else live_before(control.body, live, noting)
+        writes, reads = find(control, Write), around.footprint(control)[0]
+        found.update(w.cell for w in writes if noting and w.when and w.cell not in live | reads)
+        return live - {write.cell for write in writes if not write.when} | reads
+
+    if any(isinstance(node, Write) and node.when for node in component.nodes):
+        live_before(component.control, set(), True)
+    return found

@@ -41,6 +41,15 @@ class ProgramFault:
     def is_known_in(self, compiler: Compiler) -> bool:
         return (RELEASE if compiler.is_release(RELEASE) else compiler.commit) in self.compilers
 
+    def exposure(self, pinned: bool) -> float:
+        """The share of programs that keep the construct. The rest take the detour.
+
+        A program that meets a known fault tests nothing else, but the construct must be tried too.
+        """
+        if not pinned and MAIN not in self.compilers:
+            return 0.4
+        return 0.04 if self.crash else 0.2
+
     def could_cause(self, seen: Observation) -> bool:
         crashed = seen.symptom.verdict is Verdict.BUILD_ERROR
         return bool(re.search(self.crash, seen.message)) and crashed == bool(self.crash)
@@ -60,17 +69,14 @@ class ProgramFault:
         return msgspec.json.decode(path.read_bytes(), type=ProgramCase) if path.is_file() else None
 
 
-PROGRAM_FAULTS: tuple[ProgramFault, ...] = (
-    ProgramFault(
-        "static-invoke-with",
-        "well-formed",
-        detours.no_static_with,
-        "Unused combinational",
-        compilers=(RELEASE,),
-    ),
+_EMPTY = "get_id|empty stmt|get_guaranteed_attribute|`empty` control"
+_LOST_CELL = "dropped value|not already visited|not found on cell"
+
+PROGRAM_FAULTS = (
+    ProgramFault("static-invoke-with", "well-formed", detours.no_static_with, "Unused comb"),
     ProgramFault(
         "largest-constant",
-        "parser",
+        "the parser",
         detours.no_largest_constant,
         "cannot fit in 64 bits",
         compilers=(RELEASE,),
@@ -81,35 +87,34 @@ PROGRAM_FAULTS: tuple[ProgramFault, ...] = (
         detours.no_with_in_skipped_loop,
         "never used|dropped value",
     ),
-    ProgramFault(
-        "empty-statement",
-        "collapse-control",
-        detours.no_empty_statement,
-        "get_id|empty stmt|get_guaranteed_attribute|`empty` control",
-    ),
-    ProgramFault("empty-then", "static-inline", detours.no_empty_then, "empty stmt|get_id"),
+    ProgramFault("empty-then", "static-inline", detours.no_empty_then, _EMPTY),
+    ProgramFault("empty-statement", "collapse-control", detours.no_empty_statement, _EMPTY),
     ProgramFault("zero-bound", "static-promotion", detours.no_zero_bound, "empty stmt"),
     ProgramFault("inline-with", "inline", detours.no_inlined_with, "never used"),
+    ProgramFault("inline-static", "inline", detours.no_inlined_static, _LOST_CELL),
+    ProgramFault("inline-static-refs", "inline", detours.no_inlined_static_refs, _LOST_CELL),
     ProgramFault(
-        "inline-static",
-        "inline",
-        detours.no_inlined_static,
-        "dropped value|not already visited|not found on cell",
-    ),
-    ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
-    ProgramFault("comb-mem-d4-reset", "primitives", detours.no_comb_mem_d4, compilers=(RELEASE,)),
-    ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
-    ProgramFault("group2seq-shared-address", "group2seq", detours.no_read_of_second_cell),
-    ProgramFault("ref-port-undriven", "compile-invoke", detours.driven_refs),
-    ProgramFault("cell-share-ref-cells", "cell-share", detours.pinned_refs),
-    ProgramFault("cell-share-conditional-write", "cell-share", detours.pinned_loose_writes),
-    ProgramFault(
-        "inline-always",
+        "inline-always-unsupported",
         "inline",
         None,
-        "dropped value|not already visited|not found on cell|never used|multiple parameters",
+        f"{_LOST_CELL}|never used|multiple parameters",
         "-x inline:always",
     ),
+    ProgramFault(
+        "comb-mem-d4-reset", "the primitives", detours.no_comb_mem_d4, compilers=(RELEASE,)
+    ),
+    ProgramFault("ref-port-undriven", "compile-invoke", detours.driven_refs, compilers=(RELEASE,)),
+    ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
+    ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
+    ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),
+    ProgramFault("group2seq-shared-address", "group2seq", detours.no_read_of_second_cell),
+    ProgramFault("promotion-stale-done", "static-promotion", detours.no_stale_done),
+    ProgramFault("cell-share-dead-write", "cell-share", detours.pinned_dead_guarded_writes),
+    ProgramFault("cell-share-conditional-write", "cell-share", detours.pinned_loose_writes),
+    ProgramFault("cell-share-ref-cells", "cell-share", detours.pinned_refs),
+    ProgramFault("cell-share-output-binding", "cell-share", detours.pinned_outputs),
+    ProgramFault("cell-share-state", "cell-share", detours.pinned_state, compilers=(RELEASE,)),
+    ProgramFault("infer-share-outputs", "infer-share", detours.pinned_stateful_instances),
 )
 
 

@@ -44,7 +44,7 @@ class Archive:
         elif found.second_opinion:
             notes.append(f"Verilator's verdict is {found.second_opinion}.")
         else:
-            notes.append("The time ran out before Verilator was asked.")
+            notes.append("Verilator was not asked.")
         notes += [f"{found.blame.summary}."] if found.blame else []
         notes += [f"It looks like the fault `{failure.fault}`."] if failure.fault else []
         return self._written(failure, found, signature_of(failure, found), notes)
@@ -57,7 +57,7 @@ class Archive:
         write_case(failure.case, self.compiler, self.context, folder / "found")
         write_case(case, self.compiler, self.context, folder / "reduced")
         (folder / "reduced.json").write_bytes(msgspec.json.encode(case) + b"\n")
-        (folder / "report.md").write_text(_report(signature, self.compiler.name, case, notes))
+        (folder / "report.md").write_text(report_on(signature, self.compiler.name, case, notes))
         calyx = self.compiler.release or self.compiler.path
         request = request_for(case, folder, self.runtime, calyx)
         return Finding(
@@ -86,12 +86,15 @@ def signature_of(failure: FailedProgram, found: ReducedProgram) -> str:
     return f"{signature}, with {', '.join(needs)}" if needs else signature
 
 
-def _report(title: str, compiler: str, case: ProgramCase, notes: list[str]) -> str:
+def report_on(
+    title: str, compiler: str, case: ProgramCase, notes: list[str], stem: str = "reduced"
+) -> str:
+    """A report in Markdown for Calyx's maintainers, on the test whose files are named `stem`."""
     rows = [
         f"| `{part.name}` | {list(part.contents)} | {list(case.answer.memories[part.name])} |"
         for part in case.specimen.memories
     ]
-    command = " ".join(["calyx reduced.futil -b verilog", *case.settings])
+    command = " ".join([f"calyx {stem}.futil -b verilog", *case.settings])
     cycles = f" It should take {case.answer.latency} cycles." if case.answer.latency else ""
     paragraphs = [
         f"# {title}",
@@ -100,6 +103,6 @@ def _report(title: str, compiler: str, case: ProgramCase, notes: list[str]) -> s
         f"```\n{case.source}```",
         "\n".join(["| Memory | Before | Should be |", "|---|---|---|", *rows]),
         "The program has no race or conflict, and reads nothing that is undefined. The data are in "
-        f"`reduced.futil.data` and `reduced.expect`, as fud has them.{cycles}",
+        f"`{stem}.futil.data` and `{stem}.expect`, as fud has them.{cycles}",
     ]
     return "\n\n".join(paragraphs) + "\n"

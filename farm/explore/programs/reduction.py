@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from farm.diagnose import blame_case, open_case
 from farm.errors import CancelledError
@@ -22,7 +22,7 @@ from farm.explore.programs.faults import PROGRAM_FAULTS, avoiding
 from farm.explore.programs.rig import ProgramCase, Rig, open_rig, write_case
 from farm.plan import RecordResult, ReduceProgram, Request, make_plan
 from farm.toolchain import Budget, Compiler
-from farm.verdict import EXACT, Blame
+from farm.verdict import EXACT, Blame, Verdict
 
 _REDUCING_SHARE = 0.65
 _RETRIES = 4
@@ -75,7 +75,10 @@ class _Reducer:
         current = self.found.case
         others = [fault for fault in PROGRAM_FAULTS if fault.name != self.failure.fault]
         # With a base, a known fault cannot pass for this one, since the base would fail too.
-        others = [f for f in others if not self.base and f.avoided(current) == current]
+        # Nor can it where either is a crash, whose message tells them apart.
+        crashed = self.failure.verdict is Verdict.BUILD_ERROR
+        others = [f for f in others if not (self.base or crashed or f.crash)]
+        others = [fault for fault in others if fault.avoided(current) == current]
         for key, make in simplifications(current.specimen):
             if key in refused:
                 continue
@@ -126,7 +129,7 @@ class _Reducer:
 
 
 def _size(case: ProgramCase) -> tuple[int, int, int]:
-    return len(case.source.split()), len(walk(case.specimen)), len(case.source)
+    return len(case.source.split()), len(walk(case.specimen)), len(json.encode(case))
 
 
 def reduce_program(work: ReduceProgram, needs: Needs, context: Context) -> RecordResult:
@@ -142,7 +145,7 @@ def reduce_program(work: ReduceProgram, needs: Needs, context: Context) -> Recor
     ):
         reducer = _Reducer(rig, compiler, base, failure, found)
         found.shared = reducer.base_fails()
-        if not found.shared:
+        if work.reduce and not found.shared:
             with Budget(_REDUCING_SHARE * seconds):
                 reducer.shrink()
             found.shared = reducer.base_fails()
@@ -159,8 +162,9 @@ def reduce_program(work: ReduceProgram, needs: Needs, context: Context) -> Recor
                     left = 0.6 * (seconds - budget.elapsed)
                     found.blame = blame_case(case, context, left, base).record
             found.alike = reducer.alike(others)
-            second = run("verilator").result
-            found.second_opinion = f"{second.verdict}: {second.message}".rstrip(": ")
+            if work.reduce and failure.verdict is not Verdict.BUILD_ERROR:
+                second = run("verilator").result
+                found.second_opinion = f"{second.verdict}: {second.message}".rstrip(": ")
     return context.result(found)
 
 
