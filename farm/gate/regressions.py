@@ -13,7 +13,7 @@ from farm.execute import Executor, defect
 from farm.explore import Finding
 from farm.gate.contrast import BrokenLayer
 from farm.toolchain import Compiler
-from farm.verdict import WRONG_HARDWARE, Failure, Verdict
+from farm.verdict import Failure
 
 logger = logging.getLogger(__name__)
 
@@ -74,9 +74,6 @@ def _finding(
     regression: BrokenLayer, found: Diagnosis, folder: Path, executor: Executor
 ) -> Finding:
     layer, blame, artifacts = regression.layer, found.blame, executor.context.artifacts
-    # The farm's refusal of a test that the base could run is the change's doing too.
-    is_failure = layer.verdict in (*WRONG_HARDWARE, Verdict.SLOWER)
-    verdict = layer.verdict if is_failure else Verdict.BUILD_ERROR
     untried = "it was not blamed" + ", since the time ran out" * bool(regression.run)
     message = f"{layer.message}\n{blame.summary if blame else untried}"
     log = artifacts.text(layer.log) if layer.log else ""
@@ -90,8 +87,8 @@ def _finding(
         expect=None,
     )
     return Finding(
-        signature=f"{verdict}: {regression.name}",
-        verdict=verdict,
+        signature=f"{layer.verdict}: {regression.name}",
+        verdict=layer.verdict,
         message=message,
         cases=(),
         folder=str(folder),

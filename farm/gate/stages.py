@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import structs
+
 from farm.errors import BuildError, InfrastructureError, UnsupportedError
 from farm.execute import Executor
 from farm.explore import run_programs
@@ -31,7 +33,7 @@ _PROGRAMS_SHARE = 0.4
 _LEAST_PROGRAMS_SECONDS, _HANDING_IN_SECONDS = 3, 2
 _LATER_PROGRAMS = 1_000_000
 # For starting, for stopping the tools, and for writing the reports.
-_MARGIN_SECONDS = 3
+_MARGIN_SECONDS = 5
 
 _Check = tuple[dict[str, Any], tuple[str, ...]]
 """The options of a request, and its layers, if not all of them."""
@@ -76,6 +78,11 @@ def run_gate(executor: Executor, options: GateOptions) -> GateReport:
     verdicts += [Verdict.INFRASTRUCTURE for _ in report.faults]
     if options.fail_slower and any(each.change > each.base for each in report.cycles):
         verdicts.append(Verdict.SLOWER)
+    # That the farm refuses what the change wrote is the change's doing too.
+    report.findings = [
+        each if each.verdict.exit_code == 1 else structs.replace(each, verdict=Verdict.BUILD_ERROR)
+        for each in report.findings
+    ]
     report.verdict = worst([finding.verdict for finding in report.findings] or verdicts)
     report.seconds = time.monotonic() - gate.started
     return report
