@@ -104,11 +104,11 @@ def _fix_outputs(part: Component, value: int) -> Iterator[Edit]:
             yield Edit(part, reads=reads)
 
 
-def _fix_inputs(part: Component) -> Iterator[Edit]:
-    """Drives a port with a literal: 0 for an address, and else 1."""
+def _fix_inputs(part: Component, value: int) -> Iterator[Edit]:
+    """Drives a port with a literal, which for an address is 0."""
     for statement, assignment in part.assignments.items():
         if PORT.search(assignment.source) and (width := part.width(assignment.target)):
-            source = _literal(width, int(".addr" not in assignment.target))
+            source = _literal(width, 0 if ".addr" in assignment.target else value)
             yield Edit(part, {statement: str(assignment._replace(source=source))})
 
 
@@ -148,7 +148,7 @@ CUTS: tuple[EditKind, ...] = (
     partial(_count_loops, times=16),
     partial(_fix_outputs, value=0),
     partial(_fix_outputs, value=1),
-    _fix_inputs,
+    partial(_fix_inputs, value=1),
     partial(_bypass_cells, which=-1),
     _drop_blocks,
 )
@@ -157,6 +157,7 @@ CUTS: tuple[EditKind, ...] = (
 TRIMS: tuple[EditKind, ...] = (
     partial(_bypass_cells, which=0),
     partial(_fix_outputs, value=-1),
+    partial(_fix_inputs, value=0),
     _drop_cells,
     _drop_assignments,
     _drop_guards,
