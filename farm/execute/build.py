@@ -12,20 +12,36 @@ from msgspec import Struct, structs
 from farm.artifacts import Artifacts
 from farm.calyx import compile_program, parse_flags, write_files
 from farm.design import Design
+from farm.errors import BuildError, UnsupportedError
 from farm.execute.runner import Context, Needs
 from farm.hashing import hash_fields
 from farm.plan import Build, BuildResult
 from farm.targets import Target
 from farm.toolchain import Compiler, release_folder, resolve_compiler
+from farm.verilog import memory_ports
 
 
 def build(work: Build, needs: Needs, context: Context) -> BuildResult:
     """Compiles a program, and builds its Verilog for the target."""
     design, target = compile_design(work, context), context.target(work.target)
-    with context.turns[binary_key(design, target)]:
-        built = build_design(design, target, context.artifacts, work.reuse)
+    try:
+        with context.turns[binary_key(design, target)]:
+            built = build_design(design, target, context.artifacts, work.reuse)
+    except UnsupportedError:
+        _raise_if_memory_lost(design, work)
+        raise
     runtime = context.runtime(work.target.runtime)
     return structs.replace(built, versions={**runtime.versions, "runtime": runtime.name})
+
+
+def _raise_if_memory_lost(design: Design, work: Build) -> None:
+    """Planning saw each memory in the source, so one that the usual passes lose is their fault."""
+    if {"-p", "--pass"}.isdisjoint(parse_flags(work.flags)):
+        try:
+            memory_ports(design)
+        except UnsupportedError as error:
+            reason = str(error).partition(";")[0]
+            raise BuildError(f"Calyx lost a part of the program: {reason}") from None
 
 
 def compile_design(work: Build, context: Context) -> Design:

@@ -16,6 +16,7 @@ from tests.diagnose.planted import (
     THREE_READERS,
     doubling,
     failing_case,
+    faulty_unless_off,
     with_faulty_primitive,
     wrapper,
     write_snapshot,
@@ -134,6 +135,12 @@ def test_a_base_takes_the_pinned_releases_place_on_a_worker(workspace, compiler,
     found = json.loads(blamed.stdout)
     assert (found["cause"], found["primitives"]) == ("primitive", ["std_sub"])
     assert f"from the base ({resolve_compiler(str(base)).name})" in found["summary"]
+
+
+def test_a_pass_that_loses_a_memory_is_blamed(workspace, compiler, tmp_path):
+    faulty = faulty_unless_off(compiler, tmp_path / "c", "group2invoke", "s/given_addr0/gone/g")
+    found = blame(workspace, write_snapshot(tmp_path, ADD_ONE, 8), calyx=faulty, target="icarus")
+    assert (found.verdict, found.passes) == ("build-error", ("group2invoke",))
 
 
 @pytest.mark.full
