@@ -96,8 +96,8 @@ def wrong(results, expected, rtol=1e-3, atol=1e-5):
 
 def test_every_supported_op_has_accepted_cases(cases):
     covered = set().union(*(case.ops for case in cases.values()))
-    # The cases of these have NaNs, only constants, or Resize in its place: see test_onnx_ops.py.
-    assert OPERATORS.keys() - covered == {"IsNaN", "Xor", "Upsample"}
+    # The cases of these have NaNs or only constants: see test_onnx_ops.py.
+    assert OPERATORS.keys() - covered == {"IsNaN", "Xor"}
 
 
 def test_every_accepted_case_is_read_correctly(cases):
