@@ -11,8 +11,7 @@ from pathlib import Path
 import click
 
 from farm.artifacts import Workspace
-from farm.execute import open_context
-from farm.execute.executor import LocalExecutor
+from farm.execute import LocalExecutor, open_context
 from farm.explore import run_programs
 from farm.toolchain import resolve_compiler
 

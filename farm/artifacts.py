@@ -190,3 +190,5 @@ class Workspace:
             store = path_variable("FARM_STORE")
         self.home = home.resolve()
         self.artifacts = Artifacts(store.resolve() if store else self.home / "store")
+        self.bitstreams = (self.artifacts.root if store else self.home) / "bitstreams"
+        """Where new bundles go: all hosts see it, and `farm gc` leaves it alone."""

@@ -13,6 +13,8 @@ _MODULE = re.compile(r"^\s*module\s+(\w+)(.*?)\bendmodule\b", re.MULTILINE | re.
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INPUT = re.compile(r"^\s*input\b[^,;/\n]*?(\w+)\s*[,;]?\s*(?://.*)?$", re.MULTILINE)
 _STRING = r'"(?P<name>(?:[^"\\\n]|\\.)*)"'
+_GAP = re.compile(rf"{_STRING}|\\\S*\s|(?P<gap>(?:\s+|{_COMMENT})+)", re.DOTALL)
+_DIRECTIVE = re.compile(r"/[/*]\s*(?:synthesis|synopsys|pragma|xilinx|exemplar)\b", re.IGNORECASE)
 _OPENING = r"\$(?:readmem[hb]|fopen)\s*\(\s*"
 _FILE_NAME = re.compile(
     rf"{_COMMENT}|(?P<before>`include\s*|{_OPENING}|\{{\s*)?{_STRING}(?P<after>\s*\}})?", re.DOTALL
@@ -263,3 +265,15 @@ def with_primitives(verilog: str, trusted: str, names: Collection[str]) -> str:
     return _MODULE.sub(
         lambda found: found[0].replace(found[2], theirs.get(found[1], found[2])), verilog
     )
+
+
+def without_comments(verilog: str) -> str:
+    """The text less its layout and its comments, apart from those that speak to a tool."""
+
+    def gap(found: re.Match[str]) -> str:
+        if found["gap"] is None or _DIRECTIVE.search(found["gap"]):
+            return found[0]
+        # A macro's definition ends with its line.
+        return "\n" if "\n" in found["gap"] else " "
+
+    return _GAP.sub(gap, verilog).strip()

@@ -1,10 +1,10 @@
-"""`farm board`: list, check, drain and set up FPGA boards."""
+"""`farm board`: list, check, drain, set up and emulate FPGA boards."""
 
 import shlex
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,24 @@ import click
 import msgspec
 
 from farm.artifacts import Workspace
-from farm.cli.console import print_columns, print_json, say
+from farm.cli.console import interruptible, note, print_columns, print_json, say
 from farm.cli.parameters import json_option
-from farm.errors import FarmError, InputError
+from farm.errors import FarmError, InfrastructureError, InputError
 from farm.resources import resource_folder
 from farm.store import BoardHealthStore, board_health, open_database
 from farm.targets import (
     EMULATED,
     LAUNCHER,
+    PYNQ_RELEASES,
     Agent,
     Board,
     BoardTarget,
+    EmulatedBoard,
     boards_file,
     console_logs,
+    declaration_of,
     load_boards,
+    name_problem,
     pause,
     select_boards,
 )
@@ -158,6 +162,40 @@ def setup(user: str) -> None:
     )
 
 
+@board.command()
+@click.option("--name", default="emulated-1", show_default=True, help="The board's name.")
+@click.option(
+    "--tag", "tags", multiple=True, default=["overnight"], show_default=True, help="A tag."
+)
+@click.option(
+    "--pynq",
+    type=click.Choice(PYNQ_RELEASES),
+    default=PYNQ_RELEASES[0],
+    show_default=True,
+    help="The release that it runs.",
+)
+def emulate(name: str, tags: tuple[str, ...], pynq: str) -> None:
+    """Run an emulated board until Ctrl-C, and print its declaration for boards.toml.
+
+    \b
+        farm board emulate > lab.toml &
+        FARM_BOARDS=lab.toml farm submit lenet --target board:emulated-1
+    """
+    for word in (name, *tags):
+        if problem := name_problem(word, [name] if word in tags else []):
+            raise InputError(problem)
+    with interruptible(), suppress(KeyboardInterrupt):
+        machine = EmulatedBoard(Workspace().home / "boards", pynq)
+        try:
+            click.echo(declaration_of(msgspec.structs.replace(machine.board, name=name, tags=tags)))
+            note(f"board {name} is no FPGA; it runs until you stop this command")
+            while machine.running:
+                pause(1)
+            raise InfrastructureError("the emulated board has died; start it again")
+        finally:
+            machine.stop()
+
+
 def _names(selector: str, home: Path) -> list[str]:
     return [EMULATED] if selector == EMULATED else [b.name for b in select_boards(selector, home)]
 
@@ -167,7 +205,7 @@ def _check_one(
 ) -> tuple[str, str, Verdict]:
     """The board's state, the reason for it, and the verdict that gives the exit code."""
     try:
-        health = BoardTarget(name, home, runtime, store).check()[name]
+        health = BoardTarget(name, home, runtime, store, Workspace().bitstreams).check()[name]
     except FarmError as error:
         return "unchecked", str(error).removeprefix(f"board {name}: "), verdict_of(error)
     verdict = Verdict.PASS if health.state == "healthy" else Verdict.INFRASTRUCTURE

@@ -4,7 +4,9 @@ import re
 import shutil
 import sys
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -25,7 +27,11 @@ from farm.cli.parameters import json_option
 from farm.design import Design
 from farm.errors import CancelledError, InfrastructureError, InputError
 from farm.execute import (
+    KNOWN_ANSWER,
     Context,
+    Executor,
+    LocalExecutor,
+    bitstream_task,
     compile_design,
     error_of,
     kernels_of,
@@ -37,22 +43,19 @@ from farm.execute import (
 from farm.fpga import (
     KINDS,
     SCRIPT,
+    VIVADO_POOL,
     Bitstream,
     BoardKind,
     HandBuilt,
-    SshHost,
-    ThisMachine,
     Timing,
-    Vivado,
+    VivadoSetup,
     check_fit,
     design_identity,
 )
 from farm.plan import Plan, Request, Simulate, find_capacity, make_plan
-from farm.resources import expand_home
 from farm.scheduler import Session, queue_executor
 from farm.store import save_area
 from farm.targets import Capacity, TargetSpec, board_capacity, known_answer_design
-from farm.toolchain import Host
 from farm.verdict import EXACT, Area, AreaReport, Failure
 
 # fud takes about 100 microseconds to read an element, so this many take seven minutes.
@@ -178,7 +181,6 @@ def _row(cycles: int, size: Area, label: str) -> tuple[str, str, str, str, str, 
     return *counts, f"{size.block_rams:g}", label
 
 
-_KNOWN_ANSWER = "known-answer"
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -207,7 +209,10 @@ class _BundleEntry(Struct, frozen=True):
 )
 @click.option("--clock-mhz", type=click.IntRange(1, 250), help="In place of the kind's own clock.")
 @click.option(
-    "--vivado", default="vivado", metavar="PROGRAM", help="Vivado's path, if not on PATH."
+    "--vivado",
+    default=VivadoSetup().program,
+    metavar="PROGRAM",
+    help="Vivado's path, if not on PATH or in FARM_VIVADO.",
 )
 @click.option("--host", metavar="[USER@]HOST", help="Run Vivado on this machine, over SSH.")
 @click.option(
@@ -224,6 +229,7 @@ class _BundleEntry(Struct, frozen=True):
     help="Write the projects here and run no Vivado. Once they are built, this collects them.",
 )
 @click.option("--output", type=_FOLDER, help="Also copy the bundles here, for other machines.")
+@queue_option
 @json_option
 def bitstream(
     request: Request,
@@ -235,6 +241,7 @@ def bitstream(
     board_files: str | None,
     projects: Path | None,
     output: Path | None,
+    queue: bool,
     as_json: bool,
 ) -> None:
     """Build the bitstreams that MODEL needs on a kind of board, with Vivado.
@@ -244,29 +251,26 @@ def bitstream(
     """
     if projects and host:
         raise InputError("--projects runs no Vivado, so it cannot go with --host; drop one")
+    program = None if vivado == VivadoSetup().program else vivado
+    given = {"program": program, "host": host, "ssh_config": ssh_config, "board_files": board_files}
+    given = {name: str(value) for name, value in given.items() if value}
+    if queue and (given or projects):
+        raise InputError("with --queue, a worker uses its own Vivado; drop the options for one")
+    setup = None if queue else msgspec.structs.replace(VivadoSetup.of_this_host(), **given)
+    if setup and program and not host:
+        setup = msgspec.structs.replace(setup, host=None)
     workspace, board = Workspace(), KINDS[kind]
-    library = workspace.home / "bitstreams"
+    clock = clock_mhz or board.clock_mhz
     try:
         with interruptible():
             kernels = _kernels(request, board, workspace)
-            machine = SshHost(Host(host, ssh_config=ssh_config)) if host else ThisMachine()
-            if board_files and not host:
-                board_files = str(Path(board_files).absolute())
-            builder = (
-                HandBuilt(projects, library)
-                if projects
-                else Vivado(
-                    vivado if host else expand_home(vivado),
-                    machine,
-                    library,
-                    request.cache,
-                    board_files,
-                )
-            )
-            entries = []
-            for kernel in kernels:
-                built = builder.build(kernel.design, board, clock_mhz or board.clock_mhz)
-                entries.append(_entry(kernel, board, built, output))
+            if projects:
+                builder = HandBuilt(projects, workspace.bitstreams)
+                built = [builder.build(kernel.design, board, clock) for kernel in kernels]
+            else:
+                options = {"clock_mhz": clock, "vivado": setup, "reuse": request.cache}
+                built = _build(kernels, kind, workspace, options, queued=queue)
+            entries = [_entry(k, board, b, output) for k, b in zip(kernels, built, strict=True)]
     except KeyboardInterrupt:
         raise CancelledError("the build was cancelled") from None
     except OSError as error:
@@ -282,10 +286,33 @@ def bitstream(
         note(advice)
 
 
+def _build(
+    kernels: list[_Kernel], kind: str, workspace: Workspace, options: dict[str, Any], queued: bool
+) -> list[Bitstream]:
+    executor: Executor
+    with ExitStack() as stack:
+        if not queued:
+            # One at a time, since Vivado takes several cores and gigabytes.
+            executor = LocalExecutor(stack.enter_context(open_context(workspace, 1)), tries=1)
+        elif (session := stack.enter_context(Session(workspace))).offers(VIVADO_POOL):
+            executor = stack.enter_context(queue_executor(session, "bitstreams"))
+        else:
+            raise InputError("no worker offers Vivado; set FARM_VIVADO for one, or drop --queue")
+        context = executor.context
+        tasks = [bitstream_task(k.design, kind, k.layers[0], context, **options) for k in kernels]
+        distinct = list({task.id: task for task in tasks}.values())
+        built = {
+            task.id: context.record(found, Bitstream) for task, found in executor.run(distinct)
+        }
+    if len(built) < len(distinct):
+        raise CancelledError("the build was cancelled")
+    return [built[task.id] for task in tasks]
+
+
 def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[_Kernel]:
     """The designs to build, all of which are known to fit before the first is synthesized."""
-    kernels = [_Kernel(known_answer_design(), (_KNOWN_ANSWER,))]
-    if request.model != _KNOWN_ANSWER:
+    kernels = [_Kernel(known_answer_design(), (KNOWN_ANSWER,))]
+    if request.model != KNOWN_ANSWER:
         with open_context(workspace) as context:
             plan = make_plan(request, workspace, capacity=_capacity(request, board, workspace))
             kernels += (
@@ -309,14 +336,12 @@ def _capacity(request: Request, board: BoardKind, workspace: Workspace) -> Capac
 def _entry(
     kernel: _Kernel, board: BoardKind, built: Bitstream, output: Path | None
 ) -> _BundleEntry:
-    bundle = built.bundle
+    bundle = Path(built.bundle) if built.bundle else None
     if bundle and output and output.resolve() != bundle.parent:
         output.mkdir(parents=True, exist_ok=True)
         bundle = Path(shutil.copy(bundle, output))
     identity, path = design_identity(kernel.design, board), str(bundle) if bundle else None
-    return _BundleEntry(
-        kernel.layers, identity, str(built.project), path, built.reused, built.timing
-    )
+    return _BundleEntry(kernel.layers, identity, built.project, path, built.reused, built.timing)
 
 
 def _print_entries(entries: list[_BundleEntry]) -> None:

@@ -57,9 +57,9 @@ def run(
         return
     if ignore_window:
         job = replace(job, window=None)
-    if job.window and job.window.end(time.time(), job.timezone) is None:
+    if job.span and job.span.end(time.time(), job.timezone) is None:
         raise InputError(
-            f"job {job.name} may run only in its window, {job.window} {job.timezone}; "
+            f"job {job.name} may run only in its window, {job.span} {job.timezone}; "
             "wait for it, or add --ignore-window"
         )
     # A wrong path should cost no run.

@@ -111,8 +111,20 @@ def _worker_row(worker: WorkerRecord, busy: int) -> tuple[str, ...]:
     show_default=True,
     help="Board tasks to run at once. Give 0 on a host that cannot reach the boards.",
 )
+@click.option(
+    "--vivado-slots",
+    type=click.IntRange(0, 9999),
+    help="Bitstreams to build at once.  [default: 1 with FARM_VIVADO, FARM_VIVADO_HOST or "
+    "vivado on PATH, or else 0]",
+)
 @click.option("--until-idle", is_flag=True, help="Exit once no run is left.")
-def worker(slots: int | None, memory: str | None, board_slots: int, until_idle: bool) -> None:
+def worker(
+    slots: int | None,
+    memory: str | None,
+    board_slots: int,
+    vivado_slots: int | None,
+    until_idle: bool,
+) -> None:
     """Take tasks from the queue, until Ctrl-C or SIGTERM hands them back."""
     from farm.scheduler import serve_queue
 
@@ -122,6 +134,7 @@ def worker(slots: int | None, memory: str | None, board_slots: int, until_idle: 
         slots=slots or settings.slots,
         memory_bytes=parse_size(memory, "--memory") if memory else settings.memory_bytes,
         board_slots=board_slots,
+        vivado_slots=settings.vivado_slots if vivado_slots is None else vivado_slots,
     )
     with interruptible(), suppress(KeyboardInterrupt):
         serve_queue(Workspace(), settings, SHARED_QUEUE, until_idle=until_idle)

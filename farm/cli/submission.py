@@ -1,6 +1,7 @@
 """The commands that start, follow and stop a run: `submit`, `retry`, `watch` and `cancel`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,8 +14,10 @@ from farm.cli.parameters import detach_option, here_option, json_option, run_arg
 from farm.cli.runs import check_waves_path, outputs_option, waves_option, write_outputs, write_waves
 from farm.errors import CancelledError, FarmError, InputError
 from farm.execute import check_outputs_path, parse_duration
-from farm.plan import Plan, Request
-from farm.scheduler import INTERACTIVE, LAST_PRIORITY, Session
+from farm.fpga import VIVADO_POOL
+from farm.plan import Plan, Request, make_plan
+from farm.scheduler import INTERACTIVE, LAST_PRIORITY, Session, queue_executor
+from farm.targets import BOARD_POOL, traits_of
 from farm.verdict import RunResult, Verdict
 
 _WAVE_CYCLES = "0:10000"
@@ -32,6 +35,11 @@ _WAVE_CYCLES = "0:10000"
     help="Lower goes first.",
 )
 @click.option("--time-limit", metavar="TIME", help="Stop this long after the first task starts.")
+@click.option(
+    "--build-bitstreams",
+    is_flag=True,
+    help="For a board, first have a worker's Vivado build the bitstreams that are missing.",
+)
 @detach_option
 @here_option
 @json_option
@@ -41,6 +49,7 @@ def submit(
     waves: Path | None,
     priority: int,
     time_limit: str | None,
+    build_bitstreams: bool,
     detach: bool,
     here: bool,
     as_json: bool,
@@ -69,7 +78,12 @@ def submit(
     with interruptible(), Session(detach=detach, here=here) as session:
         run_id = None
         try:
-            run_id = session.submit(request, priority=priority, time_limit=seconds, check=check)
+            adapt = (
+                _build_bitstreams(session, request, priority, check) if build_bitstreams else None
+            )
+            run_id = session.submit(
+                request, priority=priority, time_limit=seconds, check=check, adapt=adapt
+            )
             click.get_current_context().meta["farm.run"] = run_id
             result = session.result(run_id) if detach else follow(session, run_id)
         except KeyboardInterrupt:
@@ -90,6 +104,22 @@ def submit(
     if detach and result.verdict in (Verdict.INCOMPLETE, Verdict.PASS):
         exit_detached(result, as_json=as_json)
     exit_with(result, as_json=as_json)
+
+
+def _build_bitstreams(
+    session: Session, request: Request, priority: int, check: Callable[[Plan], None]
+) -> Callable[[Plan], Plan] | None:
+    from farm.execute import BitstreamSupply
+
+    if traits_of(request.target).pool != BOARD_POOL:
+        raise InputError("--build-bitstreams is for boards; add --target board:NAME, or drop it")
+    if not session.offers(VIVADO_POOL):
+        raise InputError(
+            "no worker offers Vivado; set FARM_VIVADO or FARM_VIVADO_HOST where the workers run"
+        )
+    with queue_executor(session, "bitstreams", priority) as executor:
+        check(plan := make_plan(request, session.workspace))
+        return BitstreamSupply().provide(plan, executor)
 
 
 @click.command()

@@ -1,4 +1,8 @@
 from . import capacity as capacity
+from .bitstreams import KNOWN_ANSWER as KNOWN_ANSWER
+from .bitstreams import BitstreamSupply as BitstreamSupply
+from .bitstreams import UnbuiltError as UnbuiltError
+from .bitstreams import bitstream_task as bitstream_task
 from .build import compile_design as compile_design
 from .build import local_compiler as local_compiler
 from .build import pack_compiler as pack_compiler
@@ -9,6 +13,7 @@ from .capacity import parse_size as parse_size
 from .executor import MOST_FAULTS as MOST_FAULTS
 from .executor import Executor as Executor
 from .executor import JudgedRun as JudgedRun
+from .executor import LocalExecutor as LocalExecutor
 from .executor import in_parallel as in_parallel
 from .executor import local_executor as local_executor
 from .executor import run_plan as run_plan

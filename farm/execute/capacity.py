@@ -9,6 +9,8 @@ from pathlib import Path
 import psutil
 
 from farm.errors import InputError
+from farm.fpga import VIVADO_POOL, VivadoSetup
+from farm.targets import BOARD_POOL
 
 _MEMORY_SHARE = 0.8
 _SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?) *([kmgt]?)(?:i?b)?", re.ASCII | re.IGNORECASE)
@@ -25,7 +27,14 @@ class WorkerLimits:
     """For the tasks of all of this host's workers together."""
     board_slots: int = 8
     """Board tasks mostly wait, so they take no slot and have a limit of their own."""
+    vivado_slots: int = 0
     timeout: float = 20
+
+    @property
+    def pools(self) -> dict[str, int]:
+        """The slots of each pool that it offers beside its cores."""
+        slots = {BOARD_POOL: self.board_slots, VIVADO_POOL: self.vivado_slots}
+        return {pool: count for pool, count in slots.items() if count}
 
     @classmethod
     def from_environment(cls) -> "WorkerLimits":
@@ -37,6 +46,7 @@ class WorkerLimits:
         return cls(
             slots=int(slots),
             memory_bytes=parse_size(memory, "FARM_MEMORY") if memory else _usable_memory(),
+            vivado_slots=int(VivadoSetup.of_this_host().is_offered),
             timeout=parse_duration(timeout, "FARM_WORKER_TIMEOUT") if timeout else cls.timeout,
         )
 

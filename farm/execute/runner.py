@@ -23,6 +23,7 @@ from farm.execute.capacity import WorkerLimits
 from farm.plan import (
     REFERENCE_TASK,
     Build,
+    BuildBitstream,
     ComputeReference,
     Diagnose,
     Explore,
@@ -50,6 +51,7 @@ HANDLERS: dict[type[Work], str] = {
     Build: "farm.execute.build:build",
     Simulate: "farm.execute.simulation:simulate",
     Synthesize: "farm.execute.synthesis:synthesize",
+    BuildBitstream: "farm.execute.bitstreams:build_bitstream",
     Diagnose: "farm.diagnose.diagnosis:diagnose",
     TryPasses: "farm.explore.columns:try_passes",
     Explore: "farm.explore.trials:explore_family",

@@ -37,6 +37,12 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     timing: Timing | None = None
     files: dict[str, str] = {}
     """SHA-256, which a board can check with Python alone."""
+    logic: str = ""
+    """The design's `logic_identity`. The first release's bundles have none."""
+
+    def is_of(self, identity: str, logic: str) -> bool:
+        """Whether it holds the hardware with these two hashes."""
+        return self.identity == identity or self.logic == logic
 
 
 def write_bundle(path: Path, manifest: Manifest, bitstream: bytes, description: bytes) -> Path:

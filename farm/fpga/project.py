@@ -11,7 +11,7 @@ from farm.errors import BuildError, InputError, UnsupportedError
 from farm.fpga.bundles import BITSTREAM, DESCRIPTION, Manifest, Timing, write_bundle
 from farm.fpga.fit import check_fit
 from farm.fpga.kinds import BoardKind
-from farm.fpga.wrapper import design_identity, wrap
+from farm.fpga.wrapper import design_identity, logic_identity, wrap
 from farm.resources import resource_folder
 from farm.text import decode
 
@@ -21,6 +21,14 @@ PRODUCTS = (BITSTREAM, DESCRIPTION, "timing.rpt", "utilization.rpt", RESULT)
 _XDC = "timing.xdc"
 _PLAN = "project.json"
 _LARGEST_NOTE = 1 << 16
+
+
+class SlowDesignError(BuildError):
+    """The design misses setup timing, which it should meet at `reachable_mhz`."""
+
+    def __init__(self, message: str, reachable_mhz: int) -> None:
+        super().__init__(message)
+        self.reachable_mhz = reachable_mhz
 
 
 def project_files(design: Design, kind: BoardKind, clock_mhz: int) -> dict[str, str]:
@@ -42,6 +50,7 @@ def project_files(design: Design, kind: BoardKind, clock_mhz: int) -> dict[str, 
     }
     identity = design_identity(design, kind)
     plan = Manifest(kind=kind.name, identity=identity, emulated=False, clock_mhz=clock_mhz, tool="")
+    plan = msgspec.structs.replace(plan, logic=logic_identity(design, kind))
     return sources | {
         "settings.tcl": "".join(f"set {name} {{{value}}}\n" for name, value in settings.items()),
         **{n: (resource_folder("boards") / "vivado" / n).read_text() for n in (SCRIPT, _XDC)},
@@ -60,8 +69,11 @@ def write_project(files: dict[str, str], folder: Path) -> None:
 
 def is_built_from(folder: Path, files: dict[str, str]) -> bool:
     """Whether a folder is a built project of the same hardware and clock, by any script."""
-    with suppress(OSError):
-        return (folder / RESULT).exists() and _read_note(folder / _PLAN) == files[_PLAN]
+    with suppress(OSError, ValueError):
+        texts = _read_note(folder / _PLAN), files[_PLAN]
+        old, new = (msgspec.json.decode(text, type=Manifest) for text in texts)
+        alike = (old.identity, old.clock_mhz) == (new.identity, new.clock_mhz)
+        return alike and (folder / RESULT).exists()
     return False
 
 
@@ -111,9 +123,10 @@ def _check_timing(timing: Timing, clock_mhz: float, report: Path) -> None:
         raise BuildError(f"Vivado timed no path, so the clock is not constrained; see {report}")
     if setup < 0:
         reachable = max(1, int(1000 / (1000 / clock_mhz - setup)))
-        raise BuildError(
+        raise SlowDesignError(
             f"the design misses setup timing by {-setup:g} ns at {clock_mhz:g} MHz; "
-            f"build it with --clock-mhz {reachable}, or see {report}"
+            f"build it with --clock-mhz {reachable}, or see {report}",
+            reachable,
         )
     if hold < 0:
         raise BuildError(

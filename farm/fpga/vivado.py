@@ -7,15 +7,16 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock
+from msgspec import Struct
 
 from farm.design import Design
 from farm.errors import BuildError, InfrastructureError, InputError
 from farm.fpga.bundles import Manifest, Timing, read_manifest
+from farm.fpga.installation import VivadoSetup
 from farm.fpga.kinds import BoardKind
 from farm.fpga.library import find_bundles
 from farm.fpga.project import (
@@ -30,6 +31,7 @@ from farm.fpga.project import (
 )
 from farm.fpga.wrapper import design_identity, wrap
 from farm.hashing import hash_fields
+from farm.resources import expand_home
 from farm.text import decode
 from farm.toolchain import Command, Host, ProcessResult, connect, run_process
 
@@ -99,12 +101,11 @@ class SshHost:
         return outcome
 
 
-@dataclass(frozen=True)
-class Bitstream:
+class Bitstream(Struct, frozen=True):
     """A project and, once it is built, its bundle and timing."""
 
-    project: Path
-    bundle: Path | None = None
+    project: str
+    bundle: str | None = None
     timing: Timing | None = None
     reused: bool = False
 
@@ -119,7 +120,10 @@ class Vivado:
         library: Path,
         reuse: bool = True,
         board_files: str | None = None,
+        shared: Path | None = None,
     ) -> None:
+        """Projects are built in `library`. Their bundles go to `shared`, if there is one."""
+        self._shared = shared or library
         self._arguments = ["-tclargs", board_files] if board_files else []
         self._program, self._host, self._library, self._reuse = program, host, library, reuse
         with tempfile.TemporaryDirectory() as folder:
@@ -135,23 +139,24 @@ class Vivado:
     def build(self, design: Design, kind: BoardKind, clock_mhz: int) -> Bitstream:
         files = project_files(design, kind, clock_mhz)
         name = _stem(design, kind, hash_fields(files, self.version))
-        bundle, folder = self._library / f"{name}.zip", self._library / "projects" / name
+        bundle, folder = self._shared / f"{name}.zip", self._library / "projects" / name
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            identity, tool = design_identity(design, kind), f"Vivado {self.version}"
-            for found in find_bundles(identity, [self._library] if self._reuse else []):
+            tool, libraries = f"Vivado {self.version}", [self._shared, self._library]
+            for found in find_bundles(design, kind, libraries if self._reuse else []):
                 with suppress(InputError):
                     manifest = read_manifest(found)
                     if (manifest.clock_mhz, manifest.tool) == (clock_mhz, tool):
                         # Of a design's bundles, runs take the one that was asked for last.
-                        found.touch()
-                        return Bitstream(folder, found, manifest.timing, reused=True)
+                        with suppress(PermissionError):
+                            found.touch()
+                        return Bitstream(str(folder), str(found), manifest.timing, reused=True)
             logger.info("running Vivado on %s, for %s", self._host.name, folder)
             write_project(files, folder)
             manifest = self._run(folder)
             pack_project(folder, manifest, bundle)
             shutil.rmtree(folder / "project", ignore_errors=True)
-        return Bitstream(folder, bundle, manifest.timing)
+        return Bitstream(str(folder), str(bundle), manifest.timing)
 
     def _run(self, folder: Path) -> Manifest:
         argv = [self._program, "-mode", "batch", "-notrace", "-nojournal", "-nolog"]
@@ -170,6 +175,15 @@ class Vivado:
         )
 
 
+def open_vivado(setup: VivadoSetup, library: Path, shared: Path, reuse: bool) -> Vivado:
+    if setup.host:
+        config = Path(expand_home(setup.ssh_config)) if setup.ssh_config else None
+        machine = SshHost(Host(setup.host, ssh_config=config))
+        return Vivado(setup.program, machine, library, reuse, setup.board_files, shared)
+    boards = setup.board_files and str(Path(expand_home(setup.board_files)).absolute())
+    return Vivado(expand_home(setup.program), ThisMachine(), library, reuse, boards, shared)
+
+
 class HandBuilt:
     """Writes projects for a Vivado that the farm cannot reach, and packs the finished ones."""
 
@@ -184,7 +198,7 @@ class HandBuilt:
         folder = next((f for f in alike if is_built_from(f, files)), self._projects / name)
         if not (folder / RESULT).exists():
             write_project(files, folder)
-            return Bitstream(folder)
+            return Bitstream(str(folder))
         # The identity in the bitstream would no longer be that of its hardware.
         for source in wrap(design, kind):
             if decode((folder / source).read_bytes()) != files[source]:
@@ -193,7 +207,7 @@ class HandBuilt:
                 )
         manifest = judge_project(folder)
         bundle = pack_project(folder, manifest, self._library / f"{name}.zip")
-        return Bitstream(folder, bundle, manifest.timing)
+        return Bitstream(str(folder), str(bundle), manifest.timing)
 
 
 def _stem(design: Design, kind: BoardKind, key: str) -> str:

@@ -11,7 +11,7 @@ from farm.design import Design, Memory
 from farm.fpga.kinds import BoardKind
 from farm.hashing import hash_fields
 from farm.resources import resource_folder
-from farm.verilog import memory_ports, tie_off_undriven
+from farm.verilog import memory_ports, tie_off_undriven, without_comments
 
 TOP = "farm_shell"
 _RESET_SWEEP_BITS = 3
@@ -26,6 +26,12 @@ _LUT_RAM_DEPTH = 64
 def design_identity(design: Design, kind: BoardKind) -> str:
     """What the shell's identity registers hold: a hash of all the hardware, in 32 digits."""
     return hash_fields(_sources(design, kind, "0"), kind.name)[:32]
+
+
+def logic_identity(design: Design, kind: BoardKind) -> str:
+    """The same hash, blind to comments and layout, which change no hardware."""
+    sources = _sources(design, kind, "0")
+    return hash_fields({name: without_comments(text) for name, text in sources.items()}, kind.name)
 
 
 def wrap(design: Design, kind: BoardKind) -> dict[str, str]:

@@ -3,15 +3,29 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
 from farm.errors import CancelledError, FarmError
+from farm.execute import BitstreamSupply, UnbuiltError
+from farm.fpga import VIVADO_POOL
 from farm.jobs.branches import BranchBuild, build_branch
 from farm.jobs.claims import Claim
 from farm.jobs.job import Cell
-from farm.scheduler import JobCell, OnProgress, Session, failed_result, run_columns, unexpected
+from farm.plan import make_plan
+from farm.scheduler import (
+    JobCell,
+    OnProgress,
+    Session,
+    failed_result,
+    queue_executor,
+    run_columns,
+    unexpected,
+)
 from farm.store import (
     DatabaseError,
     Run,
@@ -22,10 +36,14 @@ from farm.store import (
     live_runs,
     runs_of_job,
 )
+from farm.targets import BOARD_POOL, traits_of
 from farm.toolchain import raise_if_cancelled
 
 # Should the job's own process die, the workers stop its runs this long after the deadline.
 _BACKSTOP_SECONDS = 60
+
+_Submission = Callable[..., str]
+"""Submits a prepared cell, given its time limit and its place."""
 
 _log = logging.getLogger(__name__)
 
@@ -46,16 +64,23 @@ class Cells:
         self._claim = claim
         self._job = claim.job
         self._builds: dict[str, BranchBuild] = {}
+        self._bitstreams = BitstreamSupply()
         self._deadline, self._limit = self._first_limit()
 
     def run(self, on_progress: OnProgress | None) -> None:
         """Submit the cells that have no run, and wait until all end or the time is up."""
+        ready: deque[tuple[Cell, _Submission]] = deque()
         for cell in self.missing():
-            if most := self._job.parallel:
-                self._wait(lambda: len(self.live()) < most, on_progress)
             if self._seconds_left() > 0:
                 raise_if_cancelled()
-                self._submit(cell)
+                with self._failure_stored(cell):
+                    ready.append((cell, self._prepare(cell)))
+            if self._is_open():
+                self._submit_all(ready, on_progress)
+        while ready and not self._is_open() and self._seconds_left() > 0:
+            raise_if_cancelled()
+            time.sleep(1)
+        self._submit_all(ready, on_progress)
         self._wait(lambda: False, on_progress)
         for run in self.live():
             reason = f"not finished: {self._limit}; go on with `farm retry {run.id}`"
@@ -93,31 +118,56 @@ class Cells:
             raise outcome
         return outcome.path
 
-    def _submit(self, cell: Cell) -> None:
-        request = self._job.request(cell, self._claim.moment)
+    def _prepare(self, cell: Cell) -> _Submission:
+        """Build a cell's compiler and its bitstreams, which needs no board."""
+        request, compiler, adapt = self._job.request(cell, self._claim.moment), None, None
+        if cell.branch:
+            outcome = self._build(cell.branch, self._seconds_left()).outcome
+            if isinstance(outcome, FarmError):
+                raise outcome
+            request, compiler = replace(request, calyx=outcome.path), outcome
+        session, priority = self._session, self._job.priority
+        if traits_of(request.target).pool == BOARD_POOL and session.offers(VIVADO_POOL):
+            place = JobCell(self._job.name, self._claim.id, None)
+            with queue_executor(session, "bitstreams", priority, place) as executor:
+                plan = make_plan(request, session.workspace, compiler)
+                adapt = self._bitstreams.provide(plan, executor, self._seconds_left())
+        return partial(session.submit, request, priority=priority, compiler=compiler, adapt=adapt)
+
+    def _submit_all(
+        self, ready: deque[tuple[Cell, _Submission]], on_progress: OnProgress | None
+    ) -> None:
+        while ready:
+            cell, submit = ready.popleft()
+            if most := self._job.parallel:
+                self._wait(lambda: len(self.live()) < most, on_progress)
+            if self._seconds_left() <= 0:
+                return
+            raise_if_cancelled()
+            with self._failure_stored(cell):
+                self._claim.renew()
+                backstop = self._seconds_left() + _BACKSTOP_SECONDS
+                seconds = min(self._job.cell_time_limit or math.inf, backstop)
+                place = JobCell(self._job.name, self._claim.id, cell.label)
+                submit(time_limit=seconds if seconds < math.inf else None, job=place)
+
+    @contextmanager
+    def _failure_stored(self, cell: Cell) -> Iterator[None]:
         try:
-            compiler = None
-            if cell.branch:
-                build = self._build(cell.branch, self._seconds_left())
-                if isinstance(build.outcome, FarmError):
-                    self._store_failure(cell, build.outcome)
-                    return
-                compiler = build.outcome
-                request = replace(request, calyx=compiler.path)
-            self._claim.renew()
-            backstop = self._seconds_left() + _BACKSTOP_SECONDS
-            seconds = min(self._job.cell_time_limit or math.inf, backstop)
-            self._session.submit(
-                request,
-                priority=self._job.priority,
-                time_limit=seconds if seconds < math.inf else None,
-                compiler=compiler,
-                job=JobCell(self._job.name, self._claim.id, cell.label),
-            )
+            yield
+        except UnbuiltError as error:
+            self._store_failure(cell, error)
         except (CancelledError, DatabaseError):
             raise
         except Exception as error:  # noqa: BLE001 (one cell's fault must not cost the others)
             self._store_failure(cell, explained(error))
+
+    def _is_open(self) -> bool:
+        """Whether the head start is over."""
+        job = self._job
+        return not (job.head_start and job.window) or bool(
+            job.window.end(time.time(), job.timezone)
+        )
 
     def _build(self, name: str, seconds: float) -> BranchBuild:
         if name not in self._builds:
@@ -151,8 +201,8 @@ class Cells:
         if job.time_limit:
             reason = f"the job passed its time limit of {job.time_limit:g} s"
             limits.append((start + job.time_limit, reason))
-        if job.window:
+        if job.span:
             # The database's clock, which gave `start`, may be behind the one that fired the job.
-            end = job.window.end(max(start, self._claim.moment), job.timezone)
+            end = job.span.end(max(start, self._claim.moment), job.timezone)
             limits.append((end or 0, f"the job's window, {job.window} {job.timezone}, had closed"))
         return min(limits)

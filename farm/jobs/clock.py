@@ -30,6 +30,15 @@ class TimeWindow(Struct, frozen=True):
     def __str__(self) -> str:
         return f"{self.opens:%H:%M}-{self.closes:%H:%M}"
 
+    @property
+    def seconds(self) -> float:
+        opens, closes = (each.hour * 3600 + each.minute * 60 for each in (self.opens, self.closes))
+        return (closes - opens) % 86400
+
+    def opened_earlier(self, seconds: float) -> "TimeWindow":
+        earlier = datetime.combine(datetime.now(), self.opens) - timedelta(minutes=seconds // 60)
+        return TimeWindow(earlier.time(), self.closes)
+
     def admits(self, cron: str) -> bool:
         """Whether every time of day that `cron` names is inside."""
         schedule = CronSim(cron, datetime.now())

@@ -69,6 +69,8 @@ class Job(Struct, frozen=True, kw_only=True):
     cron: str | None = None
     timezone: str = "UTC"
     window: clock.TimeWindow | None = None
+    head_start: float = 0
+    """How long before the window it may start, to build compilers and bitstreams."""
     time_limit: float | None = None
     cell_time_limit: float | None = None
     parallel: int | None = None
@@ -85,13 +87,15 @@ class Job(Struct, frozen=True, kw_only=True):
         return tuple(n for n in ("diagnose", "area", "passes", "explore") if getattr(self, n))
 
     @property
+    def span(self) -> clock.TimeWindow | None:
+        """When it may be under way: its window and its head start."""
+        return self.window and self.window.opened_earlier(self.head_start)
+
+    @property
     def allowance(self) -> float:
         """The sum of its time limits, in seconds."""
         steps = (self.diagnose, self.passes, self.explore)
-        matrix = self.time_limit or 0
-        if self.window and not matrix:
-            opens, closes = (t.hour * 3600 + t.minute * 60 for t in structs.astuple(self.window))
-            matrix = (closes - opens) % 86400
+        matrix = self.time_limit or (self.span.seconds if self.span else 0)
         return matrix + sum(step.time_limit for step in steps if step)
 
     def next_time(self, after: float) -> float | None:

@@ -61,6 +61,7 @@ class _JobFile(_Table, frozen=True):
     cron: str | None = None
     timezone: str = "UTC"
     window: str | None = None
+    head_start: _Time | None = None
     time_limit: _Time | None = None
     cell_time_limit: _Time | None = None
     parallel: Annotated[int, Meta(ge=1)] | None = None
@@ -99,6 +100,7 @@ class _JobReader:
             cron=self._optional("cron", clock.parse_cron),
             timezone=self._parsed(("timezone",), clock.parse_zone, file.timezone),
             window=self._optional("window", clock.parse_window),
+            head_start=self._optional("head_start", partial(_seconds, "head_start")) or 0,
             time_limit=self._optional("time_limit", partial(_seconds, "time_limit")),
             cell_time_limit=self._optional("cell_time_limit", partial(_seconds, "cell_time_limit")),
             parallel=file.parallel,
@@ -121,8 +123,11 @@ class _JobReader:
             if name not in used:
                 problem = f'no cell uses the compiler {name}; add calyx = "{name}" to the matrix'
                 raise self._error(("compilers", name), problem)
-        if job.window and job.cron and not job.window.admits(job.cron):
-            problem = f"cron starts the job outside its window, {job.window}; change one of them"
+        if job.head_start and not (job.window and job.window.seconds + job.head_start < 86400):
+            problem = "head_start needs a window, and the two must take less than a day; change one"
+            raise self._error(("head_start",), problem)
+        if job.span and job.cron and not job.span.admits(job.cron):
+            problem = f"cron starts the job outside its window, {job.span}; change one of them"
             raise self._error(("cron",), problem)
 
     def _branch(self, name: str, table: _Compiler) -> Branch:

@@ -23,6 +23,7 @@ from .suites import NothingToRunError as NothingToRunError
 from .suites import named_suites as named_suites
 from .tasks import REFERENCE_TASK as REFERENCE_TASK
 from .tasks import Build as Build
+from .tasks import BuildBitstream as BuildBitstream
 from .tasks import ComputeReference as ComputeReference
 from .tasks import Diagnose as Diagnose
 from .tasks import Explore as Explore

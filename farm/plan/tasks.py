@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from farm.calyx import Program
 from farm.design import Memory
+from farm.fpga import VivadoSetup
 from farm.plan.records import Binding, Bits, Tile
 from farm.plan.request import Request
 from farm.reference import ReferenceSpec
@@ -56,6 +57,19 @@ class Synthesize(Struct, frozen=True, kw_only=True, tag="synthesize"):
     build: Build
     shell: str | None = None
     """The kind of board whose shell goes around it."""
+
+
+class BuildBitstream(Struct, frozen=True, kw_only=True, tag="bitstream"):
+    """Have Vivado make the bundle of a design, for a kind of board."""
+
+    design: str
+    """An artifact."""
+    kind: str
+    clock_mhz: int | None = None
+    """None takes the kind's, and then a slower one if the design misses that."""
+    vivado: VivadoSetup | None = None
+    """None takes that of the host that runs it."""
+    reuse: bool = True
 
 
 class Diagnose(Struct, frozen=True, kw_only=True, tag="diagnose"):
@@ -139,6 +153,7 @@ Work = (
     | Build
     | Simulate
     | Synthesize
+    | BuildBitstream
     | Diagnose
     | TryPasses
     | Explore

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from msgspec import Struct
 
+from farm.fpga import VIVADO_POOL
 from farm.plan import TaskResult
 from farm.store import Database, Run
 from farm.targets import BOARD_POOL
@@ -16,7 +17,7 @@ WORKFLOW = "task"
 VERSION = "2"
 """A worker takes only tasks of its own version. Raise it when steps or stored plans change."""
 _EARLIER_VERSIONS = ["1"]
-POOLS = ("", BOARD_POOL)
+POOLS = ("", BOARD_POOL, VIVADO_POOL)
 """Each pool of a worker's slots has a queue of its own."""
 
 _RUNS_ORDERED = 20_000

@@ -94,10 +94,12 @@ class Session:
         job: JobCell | None = None,
         kind: RunKind = RunKind.CHECK,
         check: Callable[[Plan], None] | None = None,
+        adapt: Callable[[Plan], Plan] | None = None,
     ) -> str:
         """Plan a run, queue it and return its id. `check` sees the plan, and may refuse it.
 
-        A refusal raises InputError, except in a job. Any other failure is stored as a run.
+        `adapt` may change it. A refusal raises InputError, except in a job. Any other failure is
+        stored as a run.
         """
         if not 0 <= priority <= LAST_PRIORITY:
             raise InputError(f"the priority is {priority}; give one from 0 to {LAST_PRIORITY}")
@@ -106,6 +108,7 @@ class Session:
         try:
             with artifacts.in_use():
                 plan = make_plan(request, self.workspace, compiler)
+                plan = adapt(plan) if adapt else plan
                 if check:
                     check(plan)
                 plan = plan.with_compiler(self.carry(plan.compiler))
@@ -139,6 +142,14 @@ class Session:
         with self.database.read() as connection:
             shared = [w for w in list_workers(connection) if w.alive and w.queue == SHARED_QUEUE]
         return (not self._here and sum(worker.slots for worker in shared)) or self._settings.slots
+
+    def offers(self, pool: str) -> bool:
+        """Whether any of the workers that take this session's work has slots in a pool."""
+        if not self._is_shared():
+            return pool in self._settings.pools
+        with self.database.read() as connection:
+            shared = [w for w in list_workers(connection) if w.alive and w.queue == SHARED_QUEUE]
+        return any(pool in worker.pools.split() for worker in shared)
 
     def record_failure(
         self,

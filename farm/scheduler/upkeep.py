@@ -64,6 +64,7 @@ class Upkeep:
                     slots=self._settings.slots,
                     memory_bytes=self._settings.memory_bytes,
                     timeout=self._settings.timeout,
+                    pools=self._settings.pools,
                 )
         except DatabaseError as error:
             if self._connected_since is not None and not self._database.embedded:

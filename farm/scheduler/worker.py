@@ -17,7 +17,6 @@ from farm.scheduler.queues import APPLICATION, VERSION, WORKFLOW, Attempt, Attem
 from farm.scheduler.results import unexpected
 from farm.scheduler.upkeep import Upkeep
 from farm.store import SHARED_QUEUE, DatabaseError, new_id
-from farm.targets import BOARD_POOL
 
 Value = TypeVar("Value")
 
@@ -48,7 +47,7 @@ class Worker:
         spare = int(queue != SHARED_QUEUE and settings.slots >= cores())
         self._slots = {
             queue: settings.slots + spare,
-            queue_name(queue, BOARD_POOL): settings.board_slots,
+            **{queue_name(queue, pool): slots for pool, slots in settings.pools.items()},
         }
         self._attempts = Attempts(coordinator, settings, self.id)
         self._upkeep = Upkeep(coordinator, settings, self.id, queue)

@@ -3,6 +3,7 @@
 import functools
 import socket
 from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 
@@ -78,6 +79,7 @@ class WorkerRecord(Struct, frozen=True, kw_only=True):
     """Its process is known to be gone, which is more than a late heartbeat shows."""
     reaped: bool
     """It is dead, and its tasks have been handed on."""
+    pools: str = ""
 
 
 def record_heartbeat(
@@ -89,6 +91,7 @@ def record_heartbeat(
     slots: int,
     memory_bytes: int,
     timeout: float,
+    pools: Iterable[str] = (),
 ) -> None:
     """Register a worker, or note that it still lives. It counts as dead after `timeout`."""
     beat = {"pid": pid, "heartbeat": Now(), "expires": Now() + timeout, "reaped": False}
@@ -96,6 +99,7 @@ def record_heartbeat(
         upsert(connection, workers)
         .values(id=worker_id, queue=queue, slots=slots, memory_bytes=memory_bytes, started=Now())
         .values(host=socket.gethostname(), process_table=_process_table(), **beat)
+        .values(pools=" ".join(pools))
         .on_conflict_do_update(index_elements=["id"], set_=beat)
     )
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from farm.text import as_unicode
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = sa.MetaData()
 
@@ -186,6 +186,8 @@ workers = sa.Table(
     # It counts as dead from then on, unless another heartbeat comes.
     _required("expires", sa.Double),
     _required("reaped", sa.Boolean, False),
+    # The pools that it offers beside its cores, with spaces between.
+    _added("pools", ""),
 )
 
 attachments = sa.Table(

@@ -6,8 +6,12 @@ from .board.agent import pause as pause
 from .board.config import EMULATED as EMULATED
 from .board.config import Board as Board
 from .board.config import boards_file as boards_file
+from .board.config import declaration_of as declaration_of
 from .board.config import load_boards as load_boards
+from .board.config import name_problem as name_problem
 from .board.config import select_boards as select_boards
+from .board.emulated import EmulatedBoard as EmulatedBoard
+from .board.emulated_tools import PYNQ_RELEASES as PYNQ_RELEASES
 from .board.examination import console_logs as console_logs
 from .board.examination import known_answer_design as known_answer_design
 from .board.selection import board_capacity as board_capacity

@@ -165,6 +165,10 @@ class Target(ABC):
     def build_key(self, design: Design) -> str:
         """A hash of everything that `build` depends on."""
 
+    def lacks_bitstream(self, design: Design) -> bool:
+        """Whether it cannot run the design until Vivado has built that."""
+        return False
+
     @abstractmethod
     def build(self, design: Design, folder: Path) -> Path:
         """Makes the one file that `run` needs, in an empty folder. Raises BuildError."""

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from farm.errors import InfrastructureError
+from farm.execute import LocalExecutor
 from farm.execute import executor as module
-from farm.execute.executor import LocalExecutor
 from farm.plan import Diagnose, RecordResult, Task
 from farm.toolchain import raise_if_cancelled
 from farm.verdict import Failure, Verdict

@@ -7,7 +7,7 @@ import psutil
 import pytest
 from msgspec import structs
 
-from farm.execute.executor import LocalExecutor
+from farm.execute import LocalExecutor
 from farm.explore import campaign as campaign_module
 from farm.explore import trials as trials_module
 from farm.explore.networks import RandomNetwork

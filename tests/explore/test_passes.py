@@ -8,8 +8,7 @@ from farm.calyx.passes import parse_pass_help
 from farm.calyx.traces import detect_calyx_features
 from farm.declarations import CALYX_PASSES, RELAX_PASSES, PassDeclaration
 from farm.errors import InfrastructureError, InputError, UnsupportedError
-from farm.execute import open_context
-from farm.execute.executor import LocalExecutor
+from farm.execute import LocalExecutor, open_context
 from farm.explore import changing_passes, run_matrix
 from farm.explore import columns as calyx_column
 from farm.explore.known_faults import explain_message

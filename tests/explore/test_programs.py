@@ -7,8 +7,7 @@ import pytest
 from msgspec import structs
 
 from farm.calyx import discover_passes
-from farm.execute import run_plan
-from farm.execute.executor import LocalExecutor
+from farm.execute import LocalExecutor, run_plan
 from farm.explore import run_programs
 from farm.explore.language.features import PROGRAM_FEATURES, features_of
 from farm.explore.language.interpreter import interpret

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, json, structs
 
 from farm.errors import InputError
 from farm.fpga import KINDS
@@ -129,12 +129,36 @@ def select_boards(selector: str, home: Path) -> list[Board]:
     )
 
 
+def declaration_of(board: Board) -> str:
+    """A board as a table of boards.toml."""
+
+    def line(key: str, value: object) -> str:
+        return f"{key} = {json.encode(value).decode()}"
+
+    lines = [f'[boards."{board.name}"]']
+    for field in structs.fields(BoardDeclaration):
+        value = getattr(board, field.name)
+        if isinstance(value, Struct):
+            changed = structs.asdict(value).items() - structs.asdict(field.default).items()
+            lines += sorted(line(f"{field.name}.{key}", each) for key, each in changed)
+        elif value != field.default:
+            lines.append(line(field.name, value))
+    return "\n".join(lines) + "\n"
+
+
+def name_problem(word: str, taken: list[str]) -> str:
+    """Why a word cannot name a board or a tag, or the empty string."""
+    if not _NAME.fullmatch(word):
+        return f"{word!r} is no name for a board or a tag; use letters, digits, . _ and -"
+    if word in (EMULATED, *taken):
+        return f"{word!r} already names a board; choose another name"
+    return ""
+
+
 def _problem(board: Board, names: list[str]) -> tuple[str, str] | None:
     for key, word in [("", board.name), *(("tags", tag) for tag in board.tags)]:
-        if not _NAME.fullmatch(word):
-            return key, f"{word!r} is no name for a board or a tag; use letters, digits, . _ and -"
-        if word == EMULATED or (key and word in names):
-            return key, f"{word!r} already names a board; choose another name"
+        if problem := name_problem(word, names if key else []):
+            return key, problem
     for key, value in structs.asdict(board).items():
         if isinstance(value, str | tuple) and "\0" in "".join(value):
             return key, f"{key} holds a NUL character; remove it"

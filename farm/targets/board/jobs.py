@@ -16,6 +16,7 @@ from farm.fpga import (
     design_identity,
     interpret,
     lay_out,
+    logic_identity,
     read_manifest,
     registers,
 )
@@ -56,9 +57,9 @@ def sha256(data: bytes | memoryview) -> str:
 def shell_job(board: Board, work: Work) -> BoardJob:
     """The job for a board that runs the farm's shell."""
     kind = KINDS[board.kind]
-    identity = design_identity(work.design, kind)
+    hashes = design_identity(work.design, kind), logic_identity(work.design, kind)
     manifest = read_manifest(work.built)
-    if (manifest.identity, manifest.emulated) != (identity, kind.emulated):
+    if not manifest.is_of(*hashes) or manifest.emulated != kind.emulated:
         raise InfrastructureError(
             f"{work.built} is no {kind.name} bitstream of this design; submit with --no-cache"
         )
@@ -70,7 +71,7 @@ def shell_job(board: Board, work: Work) -> BoardJob:
         segment.name: f"{segment.name}.out" for segment in arena.segments if segment.read_back
     }
     expected = {registers.MAGIC: registers.MAGIC_VALUE, registers.VERSION: registers.VERSION_VALUE}
-    for index, word in enumerate(registers.identity_words(identity)):
+    for index, word in enumerate(registers.identity_words(manifest.identity)):
         expected[registers.IDENTITY + 4 * index] = word
 
     def read(result: Mapping[str, Any], returned: Mapping[str, bytes]) -> Execution:

@@ -13,7 +13,7 @@ from typing import Self
 from farm.artifacts import Workspace
 from farm.design import Design, Execution, Stimulus
 from farm.errors import InfrastructureError, UnsupportedError
-from farm.fpga import bundle_key, obtain_bundle
+from farm.fpga import bundle_key, check_fit, obtain_bundle, prebuilt_bundle
 from farm.hashing import hash_fields
 from farm.store import BoardHealthStore, open_database
 from farm.targets.board.command import VERILOG
@@ -40,23 +40,28 @@ class BoardTarget(Target):
     repeatable = False
 
     def __init__(
-        self, selector: str, home: Path, runtime: Runtime, health: HealthRecord | None = None
+        self,
+        selector: str,
+        home: Path,
+        runtime: Runtime,
+        health: HealthRecord | None = None,
+        shared: Path | None = None,
     ) -> None:
-        """`selector` is a board's name, a tag or `emulated`."""
+        """`selector` is a board's name, a tag or `emulated`. `shared` is the store's bundles."""
         self._home = home
         self._runtime = runtime
         self._health = health or PrivateHealth()
         self._selection = Selection(selector, home)
         self.kind = self._selection.kind
         self._boards, self._shell = self._selection.boards, self._selection.shell
-        self._libraries = [home / "bitstreams"]
+        self._libraries = [home / "bitstreams", *filter(None, [shared])]
         self._libraries += [b.local_path(path) for b in self._boards for path in b.bitstreams]
 
     @classmethod
     def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
         home, declared = workspace.home, Selection(spec.argument, workspace.home).boards
         health = _shared_health(home, os.environ.get("FARM_DATABASE")) if declared else None
-        return cls(spec.argument, home, runtime, health)
+        return cls(spec.argument, home, runtime, health, workspace.bitstreams)
 
     @classmethod
     def capacity(cls, spec: TargetSpec, workspace: Workspace) -> Capacity:
@@ -77,6 +82,12 @@ class BoardTarget(Target):
         if self._shell:
             return bundle_key(design, self._shell, self._runtime, self._libraries)
         return hash_fields(self.kind, design)
+
+    def lacks_bitstream(self, design: Design) -> bool:
+        if not self._shell or self._shell.emulated:
+            return False
+        check_fit(design, self._shell)
+        return prebuilt_bundle(design, self._shell, self._libraries) is None
 
     def build(self, design: Design, folder: Path) -> Path:
         if self._shell:

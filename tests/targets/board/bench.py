@@ -12,8 +12,7 @@ import psutil
 import pytest
 
 from farm.errors import InfrastructureError
-from farm.targets import Agent, select_boards
-from farm.targets.board.emulated import EmulatedBoard
+from farm.targets import Agent, EmulatedBoard, select_boards
 from tests.targets.exerciser import random_stimulus
 
 PATIENCE = 60

@@ -4,9 +4,7 @@ from contextlib import closing
 import pytest
 
 from farm.store import BoardHealthStore, open_database
-from farm.targets import BoardTarget
-from farm.targets.board.emulated import EmulatedBoard
-from farm.targets.board.emulated_tools import PYNQ_RELEASES
+from farm.targets import PYNQ_RELEASES, BoardTarget, EmulatedBoard
 from tests.targets.board.bench import GIVEN, BenchBoard
 from tests.targets.exerciser import DESIGN
 

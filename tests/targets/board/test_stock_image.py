@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from farm.targets import console_logs
-from farm.targets.board.emulated_tools import PYNQ_RELEASES
+from farm.targets import PYNQ_RELEASES, console_logs
 from tests.support import ROOT
 from tests.targets.board.bench import GIVEN, PATIENCE, failure_of, quarantined, story, wait_until
 from tests.targets.exerciser import assert_exact

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import zipfile
 from pathlib import Path
@@ -9,16 +10,15 @@ from farm.errors import BuildError, InfrastructureError, InputError, Unsupported
 from farm.fpga import (
     KINDS,
     HandBuilt,
-    SshHost,
-    ThisMachine,
     Timing,
-    Vivado,
     bundle_key,
     design_identity,
+    logic_identity,
     obtain_bundle,
     read_manifest,
 )
-from farm.targets.board.emulated import EmulatedBoard
+from farm.fpga.vivado import SshHost, ThisMachine, Vivado
+from farm.targets import EmulatedBoard
 from farm.toolchain import Host
 from tests.targets.exerciser import DESIGN
 
@@ -47,11 +47,11 @@ def build(stand_in, library):
 )
 def test_the_script_wires_every_pin_and_leaves_a_bundle(build, name, settings):
     built = build(kind=KINDS[name], clock_mhz=42)
-    manifest = read_manifest(built.bundle)
+    manifest = read_manifest(Path(built.bundle))
     assert manifest.identity == design_identity(DESIGN, KINDS[name])
     assert (manifest.kind, manifest.emulated, manifest.tool) == (name, False, "Vivado 2022.1")
     assert (manifest.clock_mhz, manifest.timing) == (42, Timing(1.5, 0.04))
-    with zipfile.ZipFile(built.bundle) as archive:
+    with zipfile.ZipFile(Path(built.bundle)) as archive:
         properties = archive.read("shell.bit").decode()
     assert "-fileset constrs_1 -norecurse timing.xdc" in properties
     assert [setting for setting in settings if setting not in properties] == []
@@ -60,10 +60,12 @@ def test_the_script_wires_every_pin_and_leaves_a_bundle(build, name, settings):
 def test_a_bundle_is_reused_until_what_made_it_changes(build, stand_in):
     assert [build().reused, build().reused] == [False, True]
     assert not build(clock_mhz=40).reused
-    assert not build(structs.replace(DESIGN, verilog=DESIGN.verilog + "// changed")).reused
+    assert not build(
+        structs.replace(DESIGN, verilog=DESIGN.verilog + "\nmodule more; endmodule")
+    ).reused
     stand_in.behave(version="2024.1")
     assert not build().reused
-    build().bundle.write_bytes(b"damaged")
+    Path(build().bundle).write_bytes(b"damaged")
     assert not build().reused
     assert len(stand_in.builds) == 5
 
@@ -89,12 +91,47 @@ def test_a_failed_build_leaves_no_bundle(build, stand_in, library, scenario, err
 def test_board_files_are_looked_for_where_the_user_says(stand_in, library):
     stand_in.behave(boards="/opt/the boards")
     vivado = Vivado(stand_in.program, ThisMachine(), library, board_files="/opt/the boards")
-    assert vivado.build(DESIGN, Z2, 50).bundle
+    assert Path(vivado.build(DESIGN, Z2, 50).bundle).exists()
 
 
 def test_a_bundle_that_another_script_made_is_reused(build, library):
-    old = build().bundle.rename(library / "pynq-z2-of-the-first-release.zip")
-    assert (build().bundle, build().reused) == (old, True)
+    old = Path(build().bundle).rename(library / "pynq-z2-of-the-first-release.zip")
+    assert (Path(build().bundle), build().reused) == (old, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("wire a;", "  wire /* why */ a;  // a note\n\n// and another", True),
+        ("wire a;", "wire b;", False),
+        ("wire a;", "// synthesis translate_off\nwire a;", False),
+        ("wire a;", "wire a /* synthesis keep */;", False),
+        ('parameter p = "a // b";', 'parameter p = "a // c";', False),
+        ('parameter p = "a b";', 'parameter p = "a  b";', False),
+        ("wire \\a//b ;", "wire \\a//c ;", False),
+        ("`define A\nwire a;", "`define A wire a;", False),
+    ],
+)
+def test_only_a_change_of_the_hardware_costs_a_bitstream(old, new, same):
+    def logic(text):
+        verilog = f"{DESIGN.verilog}\nmodule more;\n{text}\nendmodule"
+        return logic_identity(structs.replace(DESIGN, verilog=verilog), Z2)
+
+    assert (logic(old) == logic(new)) == same
+
+
+def test_a_bundle_of_the_first_release_is_found_by_its_identity(build, library, native, tmp_path):
+    bundle = Path(build().bundle)
+    with zipfile.ZipFile(bundle) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(files["manifest.json"])
+    del manifest["logic"]
+    with zipfile.ZipFile(bundle, "w") as archive:
+        for name, data in (files | {"manifest.json": json.dumps(manifest)}).items():
+            archive.writestr(name, data)
+    assert (
+        obtain_bundle(DESIGN, Z2, tmp_path, native, [library]).read_bytes() == bundle.read_bytes()
+    )
 
 
 def test_a_missing_vivado_names_the_ways_out(library):
@@ -107,12 +144,12 @@ def test_a_project_can_be_built_by_hand(stand_in, library, tmp_path):
     waiting = builder.build(DESIGN, Z2, 50)
     assert waiting.bundle is None
     # As a release with another script would have named it.
-    project = waiting.project.rename(f"{waiting.project}0")
+    project = Path(waiting.project).rename(f"{waiting.project}0")
     subprocess.run([stand_in.program, "-source", project / "build.tcl"], cwd=tmp_path, check=True)
     # As a trip to Windows leaves them.
     for file in (project / "result.txt", project / "design.sv"):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
-    manifest = read_manifest(builder.build(DESIGN, Z2, 50).bundle)
+    manifest = read_manifest(Path(builder.build(DESIGN, Z2, 50).bundle))
     assert manifest.identity == design_identity(DESIGN, Z2)
 
     (project / "result.txt").write_text("2022.1\n1.5\n")
@@ -129,7 +166,7 @@ def test_a_build_host_gets_the_project_and_keeps_nothing(stand_in, library, tmp_
         board = machine.board
         host = SshHost(Host(board.host, board.user, board.port, Path(board.ssh_config)))
         vivado = Vivado(stand_in.program, host, library)
-        assert read_manifest(vivado.build(DESIGN, Z2, 50).bundle).tool == "Vivado 2022.1"
+        assert read_manifest(Path(vivado.build(DESIGN, Z2, 50).bundle)).tool == "Vivado 2022.1"
         stand_in.behave(progress="1%")
         with pytest.raises(BuildError, match="implementation stopped"):
             vivado.build(DESIGN, Z2, 51)
@@ -141,7 +178,7 @@ def test_a_build_host_gets_the_project_and_keeps_nothing(stand_in, library, tmp_
 
 
 def test_a_run_takes_the_prebuilt_bundle_of_its_own_hardware(build, library, native, tmp_path):
-    bundle = build().bundle
+    bundle = Path(build().bundle)
     (library / "notes.zip").write_text("not a bundle")
     for libraries in ([bundle], [tmp_path / "absent", library]):
         found = obtain_bundle(DESIGN, Z2, tmp_path, native, libraries)
@@ -164,7 +201,7 @@ def test_a_run_takes_the_prebuilt_bundle_of_its_own_hardware(build, library, nat
     ids=["swapped", "missing", "newer", "huge"],
 )
 def test_a_damaged_bundle_is_refused(build, native, tmp_path, name, content, reason):
-    bundle = build().bundle
+    bundle = Path(build().bundle)
     with zipfile.ZipFile(bundle) as archive:
         files = {file: archive.read(file) for file in archive.namelist()} | {name: content}
     with zipfile.ZipFile(bundle, "w") as archive:
