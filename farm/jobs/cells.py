@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from farm.execute import BitstreamSupply, UnbuiltError
 from farm.fpga import VIVADO_POOL
 from farm.jobs.branches import BranchBuild, build_branch
 from farm.jobs.claims import Claim
-from farm.jobs.job import Cell
+from farm.jobs.job import IN_CHECKOUT, Cell
 from farm.plan import make_plan
 from farm.scheduler import (
     JobCell,
@@ -37,7 +38,7 @@ from farm.store import (
     runs_of_job,
 )
 from farm.targets import BOARD_POOL, traits_of
-from farm.toolchain import raise_if_cancelled
+from farm.toolchain import Repository, raise_if_cancelled
 
 # Should the job's own process die, the workers stop its runs this long after the deadline.
 _BACKSTOP_SECONDS = 60
@@ -65,6 +66,7 @@ class Cells:
         self._job = claim.job
         self._builds: dict[str, BranchBuild] = {}
         self._bitstreams = BitstreamSupply()
+        self._sources: dict[str, Path] = {}
         self._deadline, self._limit = self._first_limit()
 
     def run(self, on_progress: OnProgress | None) -> None:
@@ -126,6 +128,8 @@ class Cells:
             if isinstance(outcome, FarmError):
                 raise outcome
             request, compiler = replace(request, calyx=outcome.path), outcome
+            if request.model.startswith(IN_CHECKOUT):
+                request = replace(request, model=self._in_checkout(cell.branch, request.model))
         session, priority = self._session, self._job.priority
         if traits_of(request.target).pool == BOARD_POOL and session.offers(VIVADO_POOL):
             place = JobCell(self._job.name, self._claim.id, None)
@@ -174,6 +178,14 @@ class Cells:
             workspace = self._session.workspace
             self._builds[name] = build_branch(name, self._claim, workspace, seconds)
         return self._builds[name]
+
+    def _in_checkout(self, name: str, model: str) -> str:
+        """The path of a branch's file. It is the same each night, and so is its series."""
+        if name not in self._sources:
+            location, commit = self._job.compilers[name].repository, self._builds[name].commit
+            repository = Repository(location, self._session.workspace.home)
+            self._sources[name] = repository.sources(commit, f"{self._job.name} {name}")
+        return str(self._sources[name] / model.removeprefix(IN_CHECKOUT))
 
     def _store_failure(self, cell: Cell, error: FarmError) -> None:
         request = self._job.request(cell, self._claim.moment)

@@ -10,6 +10,9 @@ from farm.plan import Request
 from farm.scheduler import BACKGROUND
 from farm.toolchain import BUILD_SECONDS
 
+IN_CHECKOUT = "checkout:"
+"""Starts a `model` that is a path in the checkout of the cell's branch."""
+
 
 class Branch(Struct, frozen=True, kw_only=True):
     """A compiler that is built from git."""
@@ -17,6 +20,7 @@ class Branch(Struct, frozen=True, kw_only=True):
     repository: str
     branch: str
     build: str
+    """A shell command, or nothing for a release build by the farm's own Rust."""
     binary: str | None = None
     time_limit: float = BUILD_SECONDS
 

@@ -14,7 +14,7 @@ from msgspec import structs
 
 from farm.errors import InputError
 from farm.graph import parse_dtype
-from farm.jobs.job import Cell, Job
+from farm.jobs.job import IN_CHECKOUT, Cell, Job
 from farm.models import ZOO
 from farm.plan import Request
 from farm.resources import expand_home
@@ -58,6 +58,9 @@ def expand_matrix(
             raise toml_error(path, keys, problem)
         for values in product(*axes.values()):
             cell = _cell(dict(zip(axes, values, strict=True)), path.parent, compilers)
+            if cell.request.model.startswith(IN_CHECKOUT) and not cell.branch:
+                problem = f"{IN_CHECKOUT} needs a branch; set calyx to the NAME of [compilers.NAME]"
+                raise toml_error(path, (*keys, "model"), problem)
             cells.setdefault(cell.label, cell)
     return tuple(cells.values())
 
@@ -74,7 +77,9 @@ def locate_model(folder: Path, model: str) -> str:
 
 def check_model(folder: Path, model: str) -> None:
     """Refuse a model that is no zoo name and does not look like a path."""
-    like_a_path = re.search(r"/|\.\w", model) or os.path.lexists(beside(folder, model))
+    like_a_path = re.search(rf"/|\.\w|^{IN_CHECKOUT}", model) or os.path.lexists(
+        beside(folder, model)
+    )
     if model not in ZOO and not like_a_path:
         raise InputError(f"unknown model {model!r}; {suggest(model, list(ZOO))}")
 
@@ -142,7 +147,8 @@ def _cell(options: dict[str, Any], folder: Path, compilers: Collection[str]) -> 
     for name in _FILES:
         if value := options.get(name):
             if name == "model":
-                options[name] = locate_model(folder, value)
+                is_later = value.startswith(IN_CHECKOUT)
+                options[name] = value if is_later else locate_model(folder, value)
             elif name in _LISTS:
                 options[name] = tuple(beside(folder, item) for item in value)
             elif not (name == "weights" and value.startswith("hf:")):

@@ -30,7 +30,7 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True):
 
 class _Compiler(_Table, frozen=True):
     repository: str
-    build: str
+    build: str | None = None
     branch: str = "HEAD"
     binary: str | None = None
     time_limit: _Time = "1h"
@@ -147,7 +147,7 @@ class _JobReader:
         return Branch(
             repository=table.repository if remote else beside(self._path.parent, table.repository),
             branch=table.branch,
-            build=table.build,
+            build=table.build or "",
             binary=table.binary,
             time_limit=self._limit(keys, table.time_limit),
         )

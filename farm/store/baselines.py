@@ -96,7 +96,7 @@ def _owners(connection: Connection, run: Run, keys: Collection[str]) -> list[str
     if run.job is None:
         return [SHARED] if pinned else [*_job_of_compiler(connection, run), SHARED, PROVISIONAL]
     own = _cell_owner(run.job, run.cell)
-    if not _has_several_compilers(connection, run):
+    if not _keeps_compilers_apart(connection, run):
         return [SHARED] if pinned else [own, SHARED]
     _take_out_of_shared(connection, run.job, keys)
     if pinned:
@@ -111,11 +111,15 @@ def _cell_owner(job: str, cell: str | None) -> str:
     return job + (option[0] if option else f" --calyx {PINNED_VERSION}")
 
 
-def _has_several_compilers(connection: Connection, run: Run) -> bool:
-    """By the job as it was defined, since the other cells may not be submitted yet."""
+def _keeps_compilers_apart(connection: Connection, run: Run) -> bool:
+    """Whether the job has several compilers, or follows a branch.
+
+    That goes by its definition, since the other cells may not be submitted yet.
+    """
     job = connection.scalar(sa.select(job_runs.c.definition).where(job_runs.c.id == run.job_run))
     cells = msgspec.json.decode(job or "{}").get("cells", ())
-    return len({_cell_owner("", cell["label"]) for cell in cells}) > 1
+    several = len({_cell_owner("", cell["label"]) for cell in cells}) > 1
+    return several or any(cell.get("branch") for cell in cells)
 
 
 def _job_of_compiler(connection: Connection, run: Run) -> list[str]:

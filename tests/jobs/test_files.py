@@ -11,7 +11,7 @@ from tests.jobs.helpers import command, document, write_job
 
 MATRIX = '[[matrix]]\nmodel = "mlp"\n'
 BRANCH = '[compilers.main]\nrepository = "calyx"\nbuild = "make"\n'
-SHIPPED = ["nightly", "overnight-boards", "smoke", "weekly"]
+SHIPPED = ["calyx-main", "nightly", "overnight-boards", "smoke", "weekly"]
 
 
 def test_each_table_is_a_product_and_a_repeated_cell_runs_once(tmp_path):
@@ -183,15 +183,27 @@ def test_every_cell_of_a_shipped_job_can_be_planned(name, home, compiler):
         '[boards.one]\nhost = "127.0.0.1"\nkind = "pynq-z2"\ntags = ["overnight"]\n'
     )
     job = find_job(name, home.home)
-    for cell in job.cells:
+    for cell in (cell for cell in job.cells if not cell.request.model.startswith("checkout:")):
         assert make_plan(job.request(cell, 0), home, compiler).tiles, cell.label
 
 
 def test_the_shipped_board_job_waits_for_boards(home):
-    assert list(load_jobs(home.home).jobs) == ["nightly", "smoke", "weekly"]
+    assert list(load_jobs(home.home).jobs) == ["calyx-main", "nightly", "smoke", "weekly"]
     home.home.mkdir()
     (home.home / "boards.toml").touch()
     assert list(load_jobs(home.home).jobs) == SHIPPED
+
+
+def test_calyx_main_is_not_scheduled_unasked_and_needs_no_build_command(home):
+    job = find_job("calyx-main", home.home)
+    assert (job.next_time(0), job.compilers["main"].build) == (None, "")
+    assert {cell.branch for cell in job.cells} == {"main"}
+
+
+def test_a_checkouts_file_needs_a_branch(tmp_path):
+    job = write_job(tmp_path, '[[matrix]]\nmodel = "checkout:runt.toml"')
+    with pytest.raises(InputError, match=r"job\.toml:2: checkout: needs a branch; set calyx"):
+        find_job(str(job), tmp_path)
 
 
 def test_a_labs_folder_replaces_the_shipped_schedules(home):

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from farm.errors import InputError
+from tests.gate.checkouts import SUMS, write_checkout
 from tests.jobs.helpers import (
     GitRepository,
     command,
@@ -119,6 +120,34 @@ def test_a_cell_that_never_passed_has_no_commit_to_blame(folder, calyx):
     assert report["steps"][-1]["message"] == "nothing to bisect"
     with pytest.raises(InputError, match="give such a revision with --good"):
         command("bisect", report["cells"][0]["run"])
+
+
+def test_a_branch_runs_its_own_suites_and_keeps_its_own_baselines(folder, calyx):
+    write_checkout(calyx.path, SUMS)
+    calyx.commit({})
+    own = '[[matrix]]\nmodel = "checkout:runt.toml"\nruntime = "native"\ncalyx = "main"\n'
+    job = write_job(folder, following('target = "icarus"') + own)
+    adder, suites = (cell["result"] for cell in document("run", job)["cells"])
+    assert adder["layers"][0]["baseline_owner"] == "job --calyx main"
+    assert [test["name"] for test in suites["layers"]] == ["sums:tests/sums/adder.futil"]
+
+    calyx.commit({"tests/sums/adder.expect": '{"y": [43]}'})
+    later = document("run", job, exit_code=1)["cells"][1]["result"]
+    assert "expected 43, got 42" in later["message"]
+    assert later["command"].split(" --")[0] == suites["command"].split(" --")[0]
+
+
+@pytest.mark.full
+def test_a_branch_with_no_build_command_is_built_by_the_farms_rust(folder, calyx, compiler):
+    manifest = '[package]\nname = "calyx"\nversion = "0.0.0"\nedition = "2021"\n'
+    source = (
+        "use std::os::unix::process::CommandExt;\n"
+        f"fn main() {{ let _ = std::process::Command::new({json.dumps(compiler.path)})"
+        ".args(std::env::args().skip(1)).exec(); }\n"
+    )
+    calyx.commit({"Cargo.toml": manifest, "src/main.rs": source})
+    text = following('target = "icarus"').replace('build = "sh build.sh"', "")
+    assert document("run", write_job(folder, text))["verdict"] == "pass"
 
 
 def test_a_missing_branch_and_a_missing_model_are_stored(folder, calyx):
