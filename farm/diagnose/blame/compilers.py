@@ -9,7 +9,7 @@ from farm.diagnose.blame.state import BlameState
 from farm.diagnose.cases import Remedy, describe_compiler
 from farm.diagnose.minimization import minimize
 from farm.errors import BuildError
-from farm.execute import compile_design
+from farm.execute import Observation, compile_design
 from farm.plan import Build
 from farm.toolchain import Compiler
 from farm.verilog import changed_primitives, with_primitives
@@ -27,6 +27,7 @@ class CompilerSearch:
         self._state, self._name = state, describe_compiler(base)
         self._remedy = Remedy(base, state.case.build.flags)
         self._trusted = self._remedy.applied(state.case)
+        self._verb = "passes"
 
     def blame_primitives(self) -> bool:
         """Swaps in the base's Verilog for the primitives that differ."""
@@ -64,7 +65,7 @@ class CompilerSearch:
         state, layer = self._state, self._trusted.layer
         if not self._trusted_passes():
             return False
-        evidence = f"under {self._name}, {layer} passes"
+        evidence = f"under {self._name}, {layer} {self._verb}"
         state.conclude("compiler", f"the compiler is to blame: {evidence}; {_BISECT}", self._remedy)
         if not (ours := state.stages) or not (theirs := state.stages_of(self._trusted)):
             return True
@@ -105,7 +106,14 @@ class CompilerSearch:
         )
 
     def _trusted_passes(self) -> bool:
-        return self._state.attempt(self._name, self._trusted, patient=True).passed
+        seen = self._state.attempt(self._name, self._trusted, patient=True)
+        # A crash is the change's fault even where the base makes wrong hardware.
+        if seen.simulated and not seen.passed and not self._state.case.failure.simulated:
+            self._verb = "builds"
+        return self._is_cured(seen)
+
+    def _is_cured(self, seen: Observation) -> bool:
+        return seen.passed or (self._verb == "builds" and seen.simulated is not None)
 
     def _name_divergence(self, ours: Stages, theirs: Stages, suspects: range) -> None:
         if len(suspects) > 1 and (first := ours.first_difference(theirs)) in suspects:
@@ -127,8 +135,8 @@ class CompilerSearch:
             subject, them = f"one of this compiler's {', '.join(names)}", "them"
         self._state.conclude(
             "compiler",
-            f"{subject} is to blame: {self._trusted.layer} passes if {self._name} runs the "
-            f"pipeline up to and including {them}, and fails otherwise; {_BISECT}",
+            f"{subject} is to blame: {self._trusted.layer} {self._verb} if {self._name} runs "
+            f"the pipeline up to and including {them}, and fails otherwise; {_BISECT}",
             self._remedy,
             passes=names,
             effects=tuple(ours.effect(at) for at in suspects if ours.reaches(at)),
@@ -151,7 +159,9 @@ class CompilerSearch:
                 if not first or self._hand_over(ours, theirs, before) is not True:
                     return range(first, first + 1)
                 passing = before
-        if passing == untried[-1] and not self._hand_over(ours, theirs, passing):
+        if passing == untried[-1] and not (last := self._hand_over(ours, theirs, passing)):
+            if last is None and first is not None:
+                return range(first, len(ours.pipeline))
             self._state.skip(f"the search for a pass: it fails even on what {self._name} lowered")
             return range(0)
         while untried := [place for place in untried if failing < place < passing]:
@@ -166,8 +176,8 @@ class CompilerSearch:
         case = state.case.with_flags(ours.stepper.flags_for(ours.pipeline[place[1] :]))
         case = case.with_source(theirs.stepper.source_after(place[0]), state.context.artifacts)
         seen = state.attempt(change, case)
-        if seen.passed or seen.symptom == state.case.failure.symptom:
-            return seen.passed
+        if (cured := self._is_cured(seen)) or seen.symptom == state.case.failure.symptom:
+            return cured
         if seen.simulated or not state.case.failure.simulated:
             state.skip("some hand-overs between the compilers, which broke the program otherwise")
         return None
