@@ -68,7 +68,7 @@ class Design(Struct, frozen=True):
     ports: bool
     """Whether `-p external` turned the memories into ports such as `NAME_addr0`, which the target
     serves as `seq_mem_d1` would. If not, the design holds them, and loads them from `+DATA`."""
-    brief: bool = False
+    quick_build: bool = False
     """A hint that it runs for so few cycles that a quick build beats a fast simulator."""
     data: dict[str, str] = {}
     """Files that the Verilog opens in its folder: artifacts, by names that hold their hash."""
@@ -77,7 +77,9 @@ class Design(Struct, frozen=True):
     def key(self) -> str:
         """The lasting hash by which a lab's own script knows the design."""
         fields = "verilog", "memories", "ports", "brief"
-        return hash_fields(listed(self, *fields, memories=listed_memories(self.memories)))
+        return hash_fields(
+            listed(self, *fields, brief=self.quick_build, memories=listed_memories(self.memories))
+        )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from math import prod
 from os.path import normpath
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from farm.artifacts import Artifacts
 from farm.calyx.files import FileTree, is_file
@@ -33,7 +33,7 @@ class Program(Struct, frozen=True, kw_only=True):
     imports: dict[str, str] = {}
     """The user's other Calyx files and externs: artifacts by their paths, relative as `file` is."""
     file: str = "program.futil"
-    brief: bool = False
+    quick_build: bool = field(default=False, name="brief")
     library: str = ""
     """The folder that stands in for the compiler's library, if more than `primitives` is used."""
     library_files: dict[str, str] = {}
@@ -52,7 +52,7 @@ class Program(Struct, frozen=True, kw_only=True):
         return [*self.files.values(), *self.resolved, *self.resolved.values(), *self.data.values()]
 
     def design(self, verilog: str) -> Design:
-        return Design(verilog, self.memories, self.ports, self.brief, self.data)
+        return Design(verilog, self.memories, self.ports, self.quick_build, self.data)
 
     def resolve(self, text: str, artifacts: Artifacts) -> str:
         """The text, with the program's Verilog in it no longer tied to the user's folders."""

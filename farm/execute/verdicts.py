@@ -176,7 +176,7 @@ def _weigh_numbers(plan: Plan, layer: PlannedLayer, reference: Reference) -> Ite
                 + explain_imprecision(plan, reference, name),
             )
     share = _facts(reference, layer.output).commonest_share
-    if layer.lively and share > _DEAD_SHARE:
+    if layer.must_vary and share > _DEAD_SHARE:
         yield Failure(
             Verdict.VACUOUS,
             f"{share:.0%} of {layer.output} is one value, so checking it proves little; "

@@ -89,7 +89,7 @@ def plan_design(
 def _describe_tensors(
     model: Graph, graph: Graph, bound: set[str], request: Request, draft: Draft
 ) -> None:
-    judged, lively = judged_tensors(model), must_vary(model, draft.own_data)
+    judged, varying = judged_tensors(model), must_vary(model, draft.own_data)
     for node in model.nodes:
         name, tensor = node.output, graph.tensors[node.output]
         if name in bound:
@@ -100,7 +100,7 @@ def _describe_tensors(
                 shape=tensor.shape,
                 tensors=(name,),
                 judged=(name,) if name in judged else (),
-                lively=name in lively,
+                must_vary=name in varying,
                 request=request,
             )
             draft.layers.append(layer)

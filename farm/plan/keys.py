@@ -62,7 +62,11 @@ def snapshot_key(program: Program, bindings: Sequence[Binding], target: str) -> 
 
 def _program(program: Program) -> str:
     fields = "source", "memories", "ports", "imports", "file", "brief"
-    digest = hash_fields(listed(program, *fields, memories=listed_memories(program.memories)))
+    digest = hash_fields(
+        listed(
+            program, *fields, brief=program.quick_build, memories=listed_memories(program.memories)
+        )
+    )
     return f"build-{digest[:12]}"
 
 

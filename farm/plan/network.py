@@ -22,7 +22,7 @@ from farm.lowering import (
 )
 from farm.plan.draft import Draft
 from farm.plan.keys import layer_key
-from farm.plan.records import BRIEF_CYCLES, Binding, ConfigWords, Output, PlannedLayer, Tile
+from farm.plan.records import QUICK_BUILD_CYCLES, Binding, ConfigWords, Output, PlannedLayer, Tile
 from farm.plan.request import Request
 from farm.targets import Capacity
 
@@ -54,7 +54,7 @@ class NetworkPlanner:
         self._producers = model.producers()
         self._layers = self._named(find_layers(graph, request.fuse))
         self._owners = {node.output: layer.name for layer in self._layers for node in layer.nodes}
-        self._lively = must_vary(model, draft.own_data)
+        self._varying = must_vary(model, draft.own_data)
         self._judged = {self._storage.get(name, name) for name in judged_tensors(model)}
 
     def _named(self, layers: list[Layer]) -> list[Layer]:
@@ -144,9 +144,9 @@ class NetworkPlanner:
             lowered = lower(nests, schedule)
             source = self._draft.store_text(lowered.source)
             single_use = self._request.whole or self._schedule.name == "sequential"
-            brief = single_use and lowered.cycles <= BRIEF_CYCLES
+            quick_build = single_use and lowered.cycles <= QUICK_BUILD_CYCLES
             program = Program(
-                source=source, memories=lowered.memories, ports=self._ports, brief=brief
+                source=source, memories=lowered.memories, ports=self._ports, quick_build=quick_build
             )
             bindings = []
             for memory, content in zip(lowered.memories, lowered.contents, strict=True):
@@ -188,7 +188,7 @@ class NetworkPlanner:
             macs=sum(count_macs(stage.nest) for stage in layer.stages),
             tensors=tuple(dict.fromkeys(sources + computed)),
             judged=tuple(name for name in computed if name in self._judged),
-            lively=bool(layer.stages) and output in self._lively,
+            must_vary=bool(layer.stages) and output in self._varying,
             baseline_key=baseline_key,
         )
 

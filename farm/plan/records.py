@@ -1,12 +1,12 @@
 """The parts of a plan: tiles with their data, and the layers that they are reported under."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from farm.graph import Shape
 from farm.lowering import TensorSlice
 from farm.plan.request import Request
 
-BRIEF_CYCLES = 1_000_000
+QUICK_BUILD_CYCLES = 1_000_000
 """Up to this many, optimizing a simulator that serves one tile takes longer than it saves."""
 
 
@@ -73,7 +73,7 @@ class PlannedLayer(Struct, frozen=True, kw_only=True):
     """What it computes and the parameters that it reads, whose saturations it reports."""
     judged: tuple[str, ...] = ()
     """Tensors whose error must be within the tolerance."""
-    lively: bool = False
+    must_vary: bool = field(default=False, name="lively")
     """Whether a nearly constant output would make the check prove little."""
     baseline_key: str | None = None
     request: Request | None = None

@@ -78,6 +78,8 @@ def test_a_new_failure_is_not_filed_under_a_known_one(hunt, compiler, tmp_path, 
     esac"""
     path = wrapper(compiler, tmp_path / "bad", script)
     monkeypatch.setattr(campaign_module.Campaign, "_reduce", lambda *_: None)
+    # Only the release is excused, and the wrapper stands for one with a second fault.
+    monkeypatch.setattr(type(compiler), "name", compiler.name)
     options = {"schedule": "sequential", "settings": (early,), "calyx": path}
     cases = [case(op, **options) for op in ("nn.relu", "negative")]
     found = hunt(cases)

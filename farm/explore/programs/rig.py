@@ -77,7 +77,7 @@ class ProgramCase(Struct, frozen=True, dict=True):
             load, expect = (Bits(image=artifacts.put_array(i), shape=part.shape) for i in images)
             bindings.append(Binding(words=len(part.contents), load=load, expect=expect))
         source = artifacts.put_bytes(self.source.encode())
-        program = Program(source=source, memories=tuple(memories), ports=False, brief=True)
+        program = Program(source=source, memories=tuple(memories), ports=False, quick_build=True)
         # Calyx does not always emit the same hardware for one program, so nothing is reused.
         build = Build(
             program=program, compiler=compiler, flags=self.flags, target=target, reuse=False

@@ -22,12 +22,12 @@ _SOURCES = Path(__file__).parent
 
 
 @cache
-def _recipe(waves: bool, brief: bool) -> VerilatorRecipe:
+def _recipe(waves: bool, quick_build: bool) -> VerilatorRecipe:
     verilator = "--top-module", TOP, "--no-timing", "--x-assign", "fast", "--x-initial", "unique"
     tracing = f"-DVM_TRACE={waves:d}", f"-DVM_TRACE_FST={waves:d}"
     return VerilatorRecipe(
         verilator=(*verilator, *["--trace-fst"] * waves),
-        compiler=("-O0" if brief else "-O2", "-march=native", *tracing),
+        compiler=("-O0" if quick_build else "-O2", "-march=native", *tracing),
         parts=("verilated_fst_c",) * waves,
         header=(_SOURCES / "harness.h").read_text(),
         library=(_SOURCES / "harness.cpp").read_text(),
@@ -36,8 +36,8 @@ def _recipe(waves: bool, brief: bool) -> VerilatorRecipe:
 
 def prepare_harness(runtime: Runtime) -> None:
     """Compile now what the first builds would otherwise wait for."""
-    for brief in (False, True):
-        _recipe(False, brief).support(runtime)
+    for quick_build in (False, True):
+        _recipe(False, quick_build).support(runtime)
 
 
 class VerilatorTarget(Target):
@@ -52,7 +52,7 @@ class VerilatorTarget(Target):
         return cls(runtime, waves=spec.waves is not None)
 
     def build_key(self, design: Design) -> str:
-        recipe = _recipe(self._waves, design.brief)
+        recipe = _recipe(self._waves, design.quick_build)
         return hash_fields(
             "verilator", _sources(design), design.memories, recipe.identity(self._runtime)
         )
@@ -61,7 +61,7 @@ class VerilatorTarget(Target):
         verilog, clock = _sources(design)
         (folder / "design.sv").write_text(verilog)
         libraries = ["-lz", "-llz4"] * self._waves
-        recipe = _recipe(self._waves, design.brief)
+        recipe = _recipe(self._waves, design.quick_build)
         return recipe.build(self._runtime, folder, ["design.sv"], clock, *libraries)
 
     def run(self, design: Design, built: Path, stimulus: Stimulus, folder: Path) -> Execution:
