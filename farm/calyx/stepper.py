@@ -71,6 +71,8 @@ class Stepper:
         It imports nothing, since the passes have changed imported components too.
         """
         text = self.run(self._own(self.pipeline[:count]), "calyx", "-m", "project")
+        # Calyx prints a double negation, and cannot read one.
+        text = re.sub(r"(?<!!)(?:!!)+", "", text)
         if not (source := parse_source(text)):
             return text
         for block in source.root.walk():
