@@ -109,7 +109,8 @@ def test_a_program_without_one_right_answer_is_refused(step, reason):
 def varied():
     """A few programs, clear of the known faults, that have every feature between them."""
     left = {case: features_of(case.specimen) for case in map(clear_case, range(150))}
-    chosen, missing = [], set(PROGRAM_FEATURES)
+    # An empty statement is itself the construct of a known fault.
+    chosen, missing = [], set(PROGRAM_FEATURES) - {"empty-control"}
     while missing:
         chosen.append(best := max(left, key=lambda case: len(left[case] & missing)))
         assert left[best] & missing, f"no program has {missing}"
@@ -194,7 +195,7 @@ def test_a_known_fault_is_listed_with_its_test_and_passing_cases_are_not_stored(
     assert Path(finding.folder, "reduced.futil").read_text() == fault.example.source
     assert {"while", "ref-cells"} < set(found.uncovered_features)
     assert "inline" in found.uncovered_passes
-    assert "cell-share" not in found.uncovered_passes
+    assert "group2invoke" not in found.uncovered_passes
     assert len(set(workspace.artifacts.root.glob("objects/*/*")) - before) <= 2
 
 
@@ -214,7 +215,7 @@ def test_a_known_fault_does_not_hide_another_in_the_same_program(context, compil
     """The program has a known fault's construct, and switching off that fault's pass cures it."""
     edit = "s/assign out = left - right/assign out = left + right/"
     faulty = resolve_compiler(faulty_unless_off(compiler, tmp_path, "static-promotion", edit))
-    stale = Enable(put("b", 1)), Enable(put("b", 2), held=False), Enable(store(B, 2))
+    stale = Enable(put("b", 1)), Enable(put("b", 2), then=(store(B, 2),))
     case = ProgramCase(program(*stale, subtracting(9).specimen.main.control))
     with open_rig(context, "native", faulty) as (rig, _, _):
         (failure,) = batches.explained({0: (case, *rig.observe([case], faulty))}, rig, faulty)
@@ -225,12 +226,11 @@ def test_a_known_fault_does_not_hide_another_in_the_same_program(context, compil
 def test_a_planted_fault_is_reduced_blamed_confirmed_and_grouped(
     hunt, compiler, workspace, tmp_path
 ):
-    edit = "s/assign out = left - right/assign out = left + right/"
-    faulty = faulty_unless_off(compiler, tmp_path, "static-promotion", edit)
+    faulty = faulty_unless_off(compiler, tmp_path, "infer-data-path", "s/^std_sub #/std_add #/")
     found = hunt([subtracting(9), ADDING, subtracting(20)], faulty)
     (finding,) = found.findings
     assert (found.verdict, finding.known) == (Verdict.MISMATCH, None)
-    assert (finding.passes, sorted(finding.cases)) == (("static-promotion",), [0, 2])
+    assert (finding.passes, sorted(finding.cases)) == (("infer-data-path",), [0, 2])
     source = Path(finding.folder, "reduced.futil").read_text()
     assert (source.count("group"), source.count("std_sub"), source.count("std_reg")) == (1, 1, 0)
     assert "Verilator's verdict is mismatch" in Path(finding.folder, "report.md").read_text()
@@ -238,6 +238,7 @@ def test_a_planted_fault_is_reduced_blamed_confirmed_and_grouped(
     assert farm(*sound.command().split()[1:], home=workspace.home).returncode == 0
 
 
+@pytest.mark.full
 def test_only_what_the_base_gets_right_is_a_regression(hunt, compiler, tmp_path):
     change = with_faulty_primitive(compiler, tmp_path / "change", "std_sub", " - ", " + ")
     shared = FAULTS["inline-with"].example

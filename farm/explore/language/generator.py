@@ -91,16 +91,19 @@ class _Author:
             pool.add(
                 "outlet" if by_port else like.kind, like.width, shape=like.shape, ref=not by_port
             )
-        steps = self._opening() + self._steps(self._random.randint(1, 4), self._static)
+        # Calyx compiles a component of one group with no state machine.
+        size = self._random.choice([0, 1, 1, 2, 2, 3, 4])
+        steps = self._opening() if size or not bound else []
+        steps += self._steps(size, self._static)
         for outlet in pool.drivable("outlet"):
             steps.insert(self._random.choice([0, len(steps)]), self._emission(outlet))
         for ref in pool.drivable("register", "comb_mem", "seq_mem"):
-            if ref.ref and self._random.random() < 0.8:
+            if ref.ref and (not steps or self._random.random() < 0.8):
                 steps.append(self._step(pool.write(pool.terms(), ref), self._static))
         own = [p for p in pool.lasting_terms("register").ports if isinstance(p, PortRead)]
         kept = [port for port in own if port.cell in pool.unread] or own[-1:]
         width = pool.width()
-        pool.add("output", width, value=self._digest(kept, width))
+        pool.add("output", width, value=self._digest(kept, width) if kept else Number(width, 1))
         return self._component(f"part{len(swarm.components)}", steps)
 
     def _component(self, name: str, steps: list[Control]) -> ComponentTree:
@@ -206,7 +209,7 @@ class _Author:
                 2,
                 lambda: Seq(tuple(self._steps(size, static)), static, self._new_fsm(static)),
             ),
-            (large and f"{prefix}par", 3, lambda: self._par(size, static)),
+            (large and f"{prefix}par", 5, lambda: self._par(size, static)),
             (f"{prefix}if", 3 if large else 0.7, partial(self._if, size, static)),
             (f"{prefix}repeat", 2 if large else 0.5, partial(self._repeat, size, static)),
             (large and not static and "while", 3, partial(self._while, size)),
@@ -421,7 +424,7 @@ class _Author:
     def _par(self, size: int, static: bool, count: int = 0) -> Par:
         pool, arms, before = self._pool, list[Control](), set(self._pool.defined)
         count, after = count or self._random.choice([1, 2, 2, 2, 3, 3, 4]), set(before)
-        lockstep = static and self._swarm.wants("lockstep", 0.6)
+        lockstep = static and self._swarm.wants("lockstep", 0.8)
         with ExitStack() as stack:
             for _ in range(count):
                 pool.defined = set(before)
@@ -438,9 +441,21 @@ class _Author:
                 # A multi-cycle cell needs steady inputs, so it takes none that another arm writes.
                 shown = {w.cell for w in find(arms[-1], Write) if lockstep and not w.address}
                 stack.enter_context(pool.barring(drives - shown, reads | drives))
+            written = {write.cell for arm in arms for write in find(arm, Write) if not write.address}
+            changing = [p for p in sorted(before, key=str) if p.cell in written and lockstep]
+            if changing:
+                pool.defined = set(before)
+                arms.append(self._onlooker(self._random.choice(changing)))
+                after |= pool.defined
         pool.defined = after
         self._random.shuffle(arms)
         return Par(tuple(arms), static)
+
+    def _onlooker(self, port: PortRead) -> Control:
+        """A static thread that samples another's register in one cycle."""
+        write = Write(self._pool.register(port.width).name, port)
+        self._pool.wrote(write)
+        return Seq((Timed(self._random.randint(1, 4)), Timed(1, (write,))), static=True)
 
     def _rendezvous(self, size: int) -> Control:
         return Rendezvous(

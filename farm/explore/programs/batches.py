@@ -39,7 +39,7 @@ class FailedProgram(Struct, frozen=True, kw_only=True):
     fault: str = ""
     """The recorded fault whose detour cures it, even if this compiler is not known for it."""
     shared: bool = False
-    """Whether the base compiler fails in the same way."""
+    """Whether the base compiler fails too. Wrong hardware may go wrong in another way after any change."""
 
 
 class BatchReport(Struct):
@@ -73,7 +73,8 @@ def program_case(
     random = Random(f"{seed}/{number}")
     while True:
         specimen = generate(random)
-        avoided = [fault for fault in PROGRAM_FAULTS if random.random() > fault.exposure(pinned)]
+        draws = {fault.detour: random.random() for fault in PROGRAM_FAULTS}
+        avoided = [f for f in PROGRAM_FAULTS if draws[f.detour] > f.exposure(pinned)]
         own = Random(random.getrandbits(64))
         flags = random_settings(own, settings) if own.random() < _WITH_SETTINGS else ()
         with suppress(IllDefinedError):
@@ -137,7 +138,7 @@ def _run(
             report.features |= features_of(case.specimen)
             if before and before.passed:
                 report.cycles.append(ProgramCycles(number, before.cycles, seen.cycles))
-        elif before and symptom_of(before) == symptom_of(seen):
+        elif before and not before.passed:
             report.failures.append(_failure(number, case, seen, shared=True))
         else:
             failed[number] = seen
@@ -154,7 +155,7 @@ def explained(
     """
     found = []
     while failed:
-        detours = {number: _next_detour(*failure) for number, failure in failed.items()}
+        detours = {number: _next_detour(*failure, compiler) for number, failure in failed.items()}
         found += [_failure(n, *failed[n]) for n, detour in detours.items() if not detour]
         taken = [(number, *detour) for number, detour in detours.items() if detour]
         outcomes = rig.observe([case for _, _, case in taken], compiler)
@@ -168,8 +169,12 @@ def explained(
     return found
 
 
-def _next_detour(case: ProgramCase, seen: Observation) -> tuple[ProgramFault, ProgramCase] | None:
-    for fault in PROGRAM_FAULTS:
+def _next_detour(
+    case: ProgramCase, seen: Observation, compiler: Compiler
+) -> tuple[ProgramFault, ProgramCase] | None:
+    """On a compiler whose faults are recorded, only those are tried."""
+    known = [fault for fault in PROGRAM_FAULTS if fault.is_known_in(compiler)]
+    for fault in known or PROGRAM_FAULTS:
         with suppress(IllDefinedError):
             if fault.could_cause(seen) and (other := fault.avoided(case)) != case and other.answer:
                 return fault, other

@@ -372,3 +372,48 @@ def pinned_dead_guarded_writes(component: ComponentTree, around: Surroundings) -
     if any(isinstance(node, Write) and node.when for node in component.nodes):
         live_before(component.control, set(), True)
     return found
+
+
+@_at_each(ComponentTree)
+def no_lone_ref_group(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    """A component whose one group waits for a `ref` cell gets a second group."""
+    leaves = [node for node in component.nodes if isinstance(node, Enable | Timed | Invoke)]
+    if len(leaves) > 1 or not leaves or around.latency(leaves[0]):
+        return None
+    waits = any(around.cells[name].ref for name in around.footprint(leaves[0])[1])
+    return replace(component, control=Seq((Timed(1), component.control))) if waits else None
+
+
+def _straight(node: Syntax) -> Syntax:
+    """A `repeat` runs once, and a `while` loses its bound, so neither becomes a static loop."""
+    if isinstance(node, Repeat) and node.count > 1:
+        return replace(node, count=1)
+    return replace(node, bound=None) if isinstance(node, While) and node.bound else node
+
+
+@_at_each(If)
+def no_static_loop_in_if(branch: If, around: Surroundings) -> Syntax | None:
+    nodes = walk(branch)
+    if any(isinstance(node, While) and node.bound is None for node in nodes):
+        return None
+    return rewritten(branch, _straight) if any(_straight(n) is not n for n in nodes) else None
+
+
+@_at_each(ComponentTree)
+def no_body_in_two_loops(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    loops = (node for node in component.nodes if isinstance(node, Repeat) and node.count > 1)
+    uses = Counter(_without_wrappers(loop.body) for loop in loops)
+
+    def change(node: Syntax) -> Syntax:
+        twice = isinstance(node, Repeat) and uses[_without_wrappers(node.body)] > 1
+        return _straight(node) if twice else node
+
+    return rewritten(component, change) if max(uses.values(), default=0) > 1 else None
+
+
+def _without_wrappers(control: Control) -> Control:
+    """What `collapse-control` leaves of blocks that hold one statement."""
+    match control:
+        case Seq(steps=(only,)) | Par(arms=(only,)) | Repeat(count=1, body=only):
+            return _without_wrappers(only)
+    return control

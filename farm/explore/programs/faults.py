@@ -46,8 +46,9 @@ class ProgramFault:
 
         A program that meets a known fault tests nothing else, but the construct must be tried too.
         """
-        if not pinned and MAIN not in self.compilers:
-            return 0.4
+        if (RELEASE if pinned else MAIN) not in self.compilers:
+            # Any compiler but the pinned one may yet be a build of that release.
+            return 1 if pinned else 0.4
         return 0.04 if self.crash else 0.2
 
     def could_cause(self, seen: Observation) -> bool:
@@ -104,6 +105,24 @@ PROGRAM_FAULTS = (
         "comb-mem-d4-reset", "the primitives", detours.no_comb_mem_d4, compilers=(RELEASE,)
     ),
     ProgramFault("ref-port-undriven", "compile-invoke", detours.driven_refs, compilers=(RELEASE,)),
+    ProgramFault(
+        "static-loop-twice",
+        "compile-static",
+        detours.no_body_in_two_loops,
+        "an 'or' in the guard",
+        compilers=(MAIN,),
+    ),
+    ProgramFault(
+        "static-loop-both-branches",
+        "compile-static",
+        detours.no_static_loop_in_if,
+        "are_ranges_non_overlapping",
+        compilers=(MAIN,),
+    ),
+    ProgramFault(
+        "static-loop-not-taken", "compile-static", detours.no_static_loop_in_if, compilers=(MAIN,)
+    ),
+    ProgramFault("ref-done-loop", "compile-invoke", detours.no_lone_ref_group),
     ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
     ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
     ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),

@@ -112,10 +112,7 @@ class _Reducer:
         if not self.base:
             return False
         outcomes = self.rig.observe([self.found.case] * _RETRIES, self.base)
-        if any(symptom_of(seen) == self.failure.symptom for seen in outcomes):
-            return True
-        # Wrong hardware goes wrong in many ways, so a known fault may look new after any change.
-        return bool(self.failure.fault) and not all(seen.passed for seen in outcomes)
+        return not all(seen.passed for seen in outcomes)
 
     def alike(self, others: Sequence[FailedProgram]) -> tuple[int, ...]:
         blame, needed = self.found.blame, features_of(self.found.case.specimen)
