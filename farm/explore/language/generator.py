@@ -441,7 +441,9 @@ class _Author:
                 # A multi-cycle cell needs steady inputs, so it takes none that another arm writes.
                 shown = {w.cell for w in find(arms[-1], Write) if lockstep and not w.address}
                 stack.enter_context(pool.barring(drives - shown, reads | drives))
-            written = {write.cell for arm in arms for write in find(arm, Write) if not write.address}
+            written = {
+                write.cell for arm in arms for write in find(arm, Write) if not write.address
+            }
             changing = [p for p in sorted(before, key=str) if p.cell in written and lockstep]
             if changing:
                 pool.defined = set(before)
