@@ -15,7 +15,7 @@ from farm.toolchain.runtime import Runtime
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_CPU_SECONDS = 3
+_CPU_SECONDS = 1
 _NOT_ITS_OWN = 126
 """From this status on, a shell says that a command could not start, or died on a signal."""
 

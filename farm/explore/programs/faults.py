@@ -37,6 +37,8 @@ class ProgramFault:
     setting: str = ""
     """What must be set to provoke it."""
     compilers: tuple[str, ...] = (RELEASE, MAIN)
+    spins: bool = False
+    """Whether it makes a combinational loop, which costs a simulator as much as ten programs."""
 
     def is_known_in(self, compiler: Compiler) -> bool:
         return (RELEASE if compiler.is_release(RELEASE) else compiler.commit) in self.compilers
@@ -49,7 +51,7 @@ class ProgramFault:
         if (RELEASE if pinned else MAIN) not in self.compilers:
             # Any compiler but the pinned one may yet be a build of that release.
             return 1 if pinned else 0.4
-        return 0.04 if self.crash else 0.2
+        return 0.04 if self.crash or self.spins else 0.2
 
     def could_cause(self, seen: Observation) -> bool:
         crashed = seen.symptom.verdict is Verdict.BUILD_ERROR
@@ -122,7 +124,7 @@ PROGRAM_FAULTS = (
     ProgramFault(
         "static-loop-not-taken", "compile-static", detours.no_static_loop_in_if, compilers=(MAIN,)
     ),
-    ProgramFault("ref-done-loop", "compile-invoke", detours.no_lone_ref_group),
+    ProgramFault("ref-done-loop", "compile-invoke", detours.no_lone_ref_group, spins=True),
     ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
     ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
     ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),
