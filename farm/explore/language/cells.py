@@ -132,6 +132,9 @@ class CellPool:
         for write in writes:
             if (cell := self.cells[write.cell]).kind == "register":
                 self.define(PortRead(cell.width, cell.name))
+                if self.random.random() < (0.25 if write.when else 0.04):
+                    # Even a value that nobody wants must not land in another's register.
+                    self.unread.discard(cell.name)
 
     def _is_read(self, memory: Part) -> bool:
         return PortRead(memory.width, memory.name, "read_data") in self.defined

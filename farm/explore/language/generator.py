@@ -503,7 +503,19 @@ class _Author:
     def _branch(self, size: int, static: bool, condition: Term | None = None) -> Control:
         """Control that may not run. It ends by adding what it alone computed to an older cell."""
         pool, before = self._pool, set(self._pool.defined)
-        steps = self._steps(size, static)
+        steps: list[Control] = []
+        old = [part for part in pool.drivable("register") if pool.has_value(part)]
+        replaced = (
+            self._random.sample(old, 1) if size and old and self._random.random() < 0.4 else []
+        )
+        # Only what comes afterwards can tell whether this register is still live.
+        names = [part.name for part in replaced]
+        with pool.barring(names, names):
+            steps += (
+                self._step(Write(p.name, pool.terms().value(p.width)), static) for p in replaced
+            )
+            steps += self._steps(size, static)
+        pool.unread.update(names)
         flags = [PortRead(1, part.name) for part in pool.drivable("register")]
         if condition in flags and steps and self._random.random() < 0.3:
             flag = flags[flags.index(condition)]

@@ -39,7 +39,7 @@ class FailedProgram(Struct, frozen=True, kw_only=True):
     fault: str = ""
     """The recorded fault whose detour cures it, even if this compiler is not known for it."""
     shared: bool = False
-    """Whether the base compiler fails too. What is wrong may go wrong otherwise after any change."""
+    """Whether the base compiler fails too. Any change may alter how wrong hardware goes wrong."""
 
 
 class BatchReport(Struct):

@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from farm.explore.language.liveness import live_ranges
 from farm.explore.language.primitives import address_bits
 from farm.explore.language.rules import Surroundings, inputs_of
 from farm.explore.language.tree import (
@@ -26,7 +27,6 @@ from farm.explore.language.tree import (
     Part,
     PortRead,
     ProgramTree,
-    Rendezvous,
     Repeat,
     Seq,
     Start,
@@ -335,43 +335,22 @@ def no_inlined_static_refs(call: Invoke, around: Surroundings) -> bool:
 
 
 @_pinned
-def pinned_dead_guarded_writes(component: ComponentTree, around: Surroundings) -> set[str]:
+def pinned_dead_guarded_writes(component: ComponentTree, around: Surroundings) -> Iterator[str]:
     """Registers with a guarded write whose value no later statement reads."""
-    found: set[str] = set()
+    for control, before, after in live_ranges(component.control, around):
+        if isinstance(control, Enable | Timed):
+            guarded = (write.cell for write in find(control, Write) if write.when)
+            yield from (name for name in guarded if name not in before | after)
 
-    def live_before(control: Control, live: set[str], noting: bool) -> set[str]:
-        match control:
-            case Seq(steps=steps) | Rendezvous(phases=steps):
-                for step in reversed(steps):
-                    live = live_before(step, live, noting)
-                return live
-            case Par():
-                before = [live_before(arm, live, noting) for arm in control.arms]
-                return set().union(*before) - {n for each in before for n in live - each}
-            case If():
-                before = [
-                    live_before(each, live, noting) for each in (control.then, control.otherwise)
-                ]
-                return around.footprint(control.condition)[0].union(*before)
-            case While():
-                live = live | around.footprint(control.condition)[0]
-                return live | live_before(
-                    control.body, live | live_before(control.body, live, False), noting
-                )
-            case Repeat() if control.count > 1:
-                return live_before(
-                    control.body, live | live_before(control.body, live, False), noting
-                )
-            case Repeat() | Stopwatch():
-                skipped = isinstance(control, Repeat) and not control.count
-                return live if skipped else live_before(control.body, live, noting)
-        writes, reads = find(control, Write), around.footprint(control)[0]
-        found.update(w.cell for w in writes if noting and w.when and w.cell not in live | reads)
-        return live - {write.cell for write in writes if not write.when} | reads
 
-    if any(isinstance(node, Write) and node.when for node in component.nodes):
-        live_before(component.control, set(), True)
-    return found
+@_pinned
+def pinned_loop_results(component: ComponentTree, around: Surroundings) -> Iterator[str]:
+    """Cells that are read after a loop, and whose old value the loop's body does not need."""
+    ranges = live_ranges(component.control, around)
+    needed = {id(control): before for control, before, _ in ranges}
+    for control, _, after in ranges:
+        if isinstance(control, While | Repeat) and id(control.body) in needed:
+            yield from after - needed[id(control.body)]
 
 
 @_at_each(ComponentTree)

@@ -37,8 +37,8 @@ class ProgramFault:
     setting: str = ""
     """What must be set to provoke it."""
     compilers: tuple[str, ...] = (RELEASE, MAIN)
-    spins: bool = False
-    """Whether it makes a combinational loop, which costs a simulator as much as ten programs."""
+    share: float | None = None
+    """Its exposure, where it is unusually cheap or dear to meet."""
 
     def is_known_in(self, compiler: Compiler) -> bool:
         return (RELEASE if compiler.is_release(RELEASE) else compiler.commit) in self.compilers
@@ -51,7 +51,7 @@ class ProgramFault:
         if (RELEASE if pinned else MAIN) not in self.compilers:
             # Any compiler but the pinned one may yet be a build of that release.
             return 1 if pinned else 0.4
-        return 0.04 if self.crash or self.spins else 0.2
+        return self.share or (0.04 if self.crash else 0.2)
 
     def could_cause(self, seen: Observation) -> bool:
         crashed = seen.symptom.verdict is Verdict.BUILD_ERROR
@@ -124,13 +124,16 @@ PROGRAM_FAULTS = (
     ProgramFault(
         "static-loop-not-taken", "compile-static", detours.no_static_loop_in_if, compilers=(MAIN,)
     ),
-    ProgramFault("ref-done-loop", "compile-invoke", detours.no_lone_ref_group, spins=True),
+    ProgramFault("ref-done-loop", "compile-invoke", detours.no_lone_ref_group, share=0.04),
     ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
     ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
     ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),
     ProgramFault("group2seq-shared-address", "group2seq", detours.no_read_of_second_cell),
     ProgramFault("promotion-stale-done", "static-promotion", detours.no_stale_done),
-    ProgramFault("cell-share-dead-write", "cell-share", detours.pinned_dead_guarded_writes),
+    ProgramFault(
+        "cell-share-dead-write", "cell-share", detours.pinned_dead_guarded_writes, share=0.8
+    ),
+    ProgramFault("cell-share-loop-result", "cell-share", detours.pinned_loop_results, share=0.8),
     ProgramFault("cell-share-conditional-write", "cell-share", detours.pinned_loose_writes),
     ProgramFault("cell-share-ref-cells", "cell-share", detours.pinned_refs),
     ProgramFault("cell-share-output-binding", "cell-share", detours.pinned_outputs),
