@@ -504,9 +504,11 @@ class _Author:
         """Control that may not run. It ends by adding what it alone computed to an older cell."""
         pool, before = self._pool, set(self._pool.defined)
         steps: list[Control] = []
-        old = [part for part in pool.drivable("register") if pool.has_value(part)]
+        filled = [part for part in pool.drivable("register") if pool.has_value(part)]
         replaced = (
-            self._random.sample(old, 1) if size and old and self._random.random() < 0.4 else []
+            self._random.sample(filled, 1)
+            if size and filled and self._random.random() < 0.4
+            else []
         )
         # Only what comes afterwards can tell whether this register is still live.
         names = [part.name for part in replaced]

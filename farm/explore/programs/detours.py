@@ -217,6 +217,9 @@ def no_wire_to_wire(node: Part | Wired, around: Surroundings) -> Syntax | None:
         )
 
     def buffered(each: Any) -> Any:
+        if isinstance(each, Either) and each.condition == Number(1, 1):
+            # `canonicalize` would drop this guard, and so leave a plain copy.
+            return replace(each, condition=Number(1, 0))
         is_target = isinstance(each, Wired) or (isinstance(each, Part) and each.kind == "net")
         if is_target and is_wire(each.value):
             return replace(each, value=Operation(each.value.width, "std_not", (each.value,)))

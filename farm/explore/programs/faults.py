@@ -34,6 +34,8 @@ class ProgramFault:
     """None if the only way around it is to leave out its `setting`."""
     crash: str = ""
     """A pattern for Calyx's error. With none, the fault is in the hardware."""
+    complaint: str = ""
+    """A pattern for the simulator's message, if that is telling."""
     setting: str = ""
     """What must be set to provoke it."""
     compilers: tuple[str, ...] = (RELEASE, MAIN)
@@ -55,7 +57,8 @@ class ProgramFault:
 
     def could_cause(self, seen: Observation) -> bool:
         crashed = seen.symptom.verdict is Verdict.BUILD_ERROR
-        return bool(re.search(self.crash, seen.message)) and crashed == bool(self.crash)
+        told = re.search(self.crash or self.complaint, seen.message)
+        return bool(told) and crashed == bool(self.crash)
 
     def avoided(self, case: ProgramCase) -> ProgramCase:
         if self.setting and self.setting not in case.settings:
@@ -101,7 +104,7 @@ PROGRAM_FAULTS = (
         "inline",
         None,
         f"{_LOST_CELL}|never used|multiple parameters",
-        "-x inline:always",
+        setting="-x inline:always",
     ),
     ProgramFault(
         "comb-mem-d4-reset", "the primitives", detours.no_comb_mem_d4, compilers=(RELEASE,)
@@ -125,6 +128,13 @@ PROGRAM_FAULTS = (
         "static-loop-not-taken", "compile-static", detours.no_static_loop_in_if, compilers=(MAIN,)
     ),
     ProgramFault("ref-done-loop", "compile-invoke", detours.no_lone_ref_group, share=0.04),
+    ProgramFault(
+        "comb-prop-no-eliminate",
+        "comb-prop",
+        None,
+        complaint="Multiple assignment",
+        setting="-x comb-prop:no-eliminate",
+    ),
     ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
     ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
     ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),

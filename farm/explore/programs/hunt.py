@@ -33,6 +33,8 @@ _MOST_COMPARED = 40
 _PROGRESS_SECONDS = 60
 _UNUSABLE = ("-d compile-repeat",)
 """`no-opt` does without this pass, but no program with a `repeat` can."""
+_UNSOUND = ("-x tdcc:early-transitions",)
+"""Most static control goes wrong under it, so only a base can tell a new fault from the known."""
 _IDLE = ("well-formed", "papercut", "wrap-main")
 """Passes that only check, and one whose work the farm does itself when it reads a program."""
 
@@ -85,11 +87,12 @@ class _Hunt:
         self._catalog = discover_passes(compiler, runtime)
         catalogs = [self._catalog, *([discover_passes(base, runtime)] if base else [])]
         offered = [[setting.flags for setting in default_settings(c)] for c in catalogs]
+        left_out = _UNUSABLE if base else _UNUSABLE + _UNSOUND
         self._batch = RunPrograms(
             compiler=executor.carry(compiler),
             base=base and executor.carry(base),
             runtime=archive.runtime,
-            settings=tuple(s for s in offered[0] if s in offered[-1] and s not in _UNUSABLE),
+            settings=tuple(s for s in offered[0] if s in offered[-1] and s not in left_out),
             seed=seed,
             numbers=(0, 0),
             deadline=deadline,
