@@ -61,6 +61,9 @@ class ExploreStep(Struct, frozen=True, kw_only=True):
     seed: int | None = None
     """None takes the day's."""
     calyx: str | None = None
+    networks: bool = True
+    programs: bool = False
+    """Whether it generates Calyx programs. With networks too, each has half of the time."""
 
 
 class Job(Struct, frozen=True, kw_only=True):

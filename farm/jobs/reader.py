@@ -53,6 +53,8 @@ class _Explore(_Table, frozen=True):
     time_limit: _Time = "10m"
     seed: Annotated[int, Meta(ge=0)] | None = None
     calyx: str | None = None
+    networks: bool = True
+    programs: bool = False
 
 
 class _JobFile(_Table, frozen=True):
@@ -180,10 +182,15 @@ class _JobReader:
     def _exploration(self) -> ExploreStep | None:
         if (table := self._file.explore) is None:
             return None
+        if not (table.networks or table.programs):
+            problem = "nothing is left to explore; set programs = true, or drop this line"
+            raise self._error(("explore", "networks"), problem)
         return ExploreStep(
             time_limit=self._limit(("explore",), table.time_limit),
             seed=table.seed,
             calyx=self._compiler("explore", table.calyx),
+            networks=table.networks,
+            programs=table.programs,
         )
 
     def _compiler(self, table: str, calyx: str | None) -> str | None:

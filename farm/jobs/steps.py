@@ -9,12 +9,13 @@ from functools import partial
 from farm.diagnose import DIAGNOSABLE, Diagnosis, diagnosis_task
 from farm.errors import FarmError
 from farm.execute import Executor, measure_areas
-from farm.explore import LANES, run_exploration, run_matrix
+from farm.explore import LANES, run_exploration, run_matrix, run_programs
 from farm.jobs.job import Job
 from farm.jobs.regressions import bisect_regressions, find_regression
 from farm.plan import Request
 from farm.scheduler import JobCell, Session, failed_run, load_plan, queue_executor
 from farm.store import Run, RunKind, StepResult, attach, failure_groups, save_area
+from farm.toolchain import resolve_compiler
 from farm.verdict import BLAME, EXACT, REDUCTION, Failure, Verdict, worst
 
 # A diagnosis ends by its deadline, and this is the time in which its result must come.
@@ -157,19 +158,26 @@ def _explore(given: StepInput, executor: Executor) -> StepResult:
     assert wanted is not None
     seed = given.daily_seed if wanted.seed is None else wanted.seed
     base = Request(model="random", calyx=given.compiler(wanted.calyx))
-    found = run_exploration(executor, seed, wanted.time_limit, base=base)
+    seconds, hunts = wanted.time_limit / (wanted.programs + wanted.networks), {}
+    if wanted.programs:
+        compiler = resolve_compiler(base.calyx)
+        hunts["programs"] = run_programs(executor, seed, seconds, compiler=compiler)
+    if wanted.networks:
+        hunts["networks"] = run_exploration(executor, seed, seconds, base=base)
+    findings = [finding for found in hunts.values() for finding in found.findings]
     # As a run of its own, a finding joins the failure groups, and can be shown and blamed.
     submit = partial(
         session.submit, priority=given.job.priority, job=given.place, kind=RunKind.FINDING
     )
-    new = [f.request for f in found.findings if f.request and not f.known]
+    new = [f.request for f in findings if f.request and not f.known]
     session.wait_all(list(map(submit, new)))
-    lines = (f"{_novelty(f.known)}: {f.signature}: {f.command}" for f in found.findings)
+    lines = (f"{_novelty(f.known)}: {f.signature}: {f.command}" for f in findings)
+    summaries = (f"{kind}: " * wanted.programs + found.summary for kind, found in hunts.items())
     return StepResult(
         name="explore",
-        verdict=found.verdict,
-        message=found.summary,
-        details=(*lines, *found.faults),
+        verdict=worst(found.verdict for found in hunts.values()),
+        message="; ".join(summaries),
+        details=(*lines, *(fault for found in hunts.values() for fault in found.faults)),
     )
 
 

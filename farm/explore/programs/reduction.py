@@ -21,10 +21,11 @@ from farm.explore.programs.batches import FailedProgram, symptom_of
 from farm.explore.programs.faults import PROGRAM_FAULTS, avoiding
 from farm.explore.programs.rig import ProgramCase, Rig, open_rig, write_case
 from farm.plan import RecordResult, ReduceProgram, Request, make_plan
-from farm.toolchain import Budget, Compiler
+from farm.toolchain import Budget, Compiler, runaways_refused
 from farm.verdict import EXACT, Blame, Verdict
 
 _REDUCING_SHARE = 0.65
+_COMPILE_SECONDS = 8
 _RETRIES = 4
 """Calyx walks hash maps, so a fault may show in one compile and not in the next."""
 
@@ -154,7 +155,9 @@ def reduce_program(work: ReduceProgram, needs: Needs, context: Context) -> Recor
                 wanted = structs.replace(request, target=target, cache=False)
                 return run_plan(make_plan(wanted, context.workspace, compiler), context)
 
-            if failed := _first_failure(lambda: run("icarus")):
+            with runaways_refused(_COMPILE_SECONDS):
+                failed = _first_failure(lambda: run("icarus"))
+            if failed:
                 with open_case(failed, None, context) as case:
                     left = 0.6 * (seconds - budget.elapsed)
                     found.blame = blame_case(case, context, left, base).record
