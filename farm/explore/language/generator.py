@@ -92,7 +92,7 @@ class _Author:
                 "outlet" if by_port else like.kind, like.width, shape=like.shape, ref=not by_port
             )
         # Calyx compiles a component of one group with no state machine.
-        size = self._random.choice([0, 1, 1, 2, 2, 3, 4])
+        size = self._random.choice([0, 0, 1, 1, 2, 3, 4])
         steps = self._opening() if size or not bound else []
         steps += self._steps(size, self._static)
         for outlet in pool.drivable("outlet"):
@@ -415,7 +415,7 @@ class _Author:
         (output,) = callee.of_kind("output")
         result = PortRead(output.width, cell.name, output.name)
         pool.unread.update(names)
-        if not (static_callee or bound or cell.inline) and random.random() < 0.4:
+        if not (static_callee or bound or cell.inline) and random.random() < 0.6:
             return self._run(start, terms, result, size, static)
         call = self._then_use(Invoke(start, names, static_callee), result, size, static)
         # State shows only from the second call on.

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from farm.explore.language.liveness import live_ranges
-from farm.explore.language.primitives import address_bits
+from farm.explore.language.primitives import GUARD_OPERATORS, address_bits
 from farm.explore.language.rules import Surroundings, inputs_of
 from farm.explore.language.tree import (
     ComponentTree,
@@ -210,6 +210,8 @@ def no_wire_to_wire(node: Part | Wired, around: Surroundings) -> Syntax | None:
     """A wire that would be copied to another continuously goes through an inverter."""
 
     def is_wire(term: Term) -> bool:
+        if isinstance(term, Operation):
+            return term.op in GUARD_OPERATORS
         if isinstance(term, Wired):
             return isinstance(term.body, Either) or is_wire(term.body)
         return isinstance(term, Tap) or (
@@ -373,8 +375,28 @@ def _straight(node: Syntax) -> Syntax:
     return replace(node, bound=None) if isinstance(node, While) and node.bound else node
 
 
+def no_static_loop_in_if(specimen: ProgramTree) -> ProgramTree:
+    """Nor in a component that an `if` invokes, and into which `inline` may put the loop."""
+    callees = set[str]()
+    for component in reversed(specimen.components):
+        scopes = (
+            [component]
+            if component.name in callees
+            else [n for n in component.nodes if isinstance(n, If)]
+        )
+        starts = (start for scope in scopes for start in find(scope, Start))
+        callees |= {component.cells[start.cell].prototype for start in starts}
+    parts = tuple(rewritten(c, _straight) if c.name in callees else c for c in specimen.components)
+    return _no_loop_in_branch(specimen if parts == specimen.components else ProgramTree(parts))
+
+
+@_at_each(Part)
+def no_fed_register(part: Part, around: Surroundings) -> Syntax | None:
+    return replace(part, fed=False) if part.fed else None
+
+
 @_at_each(If)
-def no_static_loop_in_if(branch: If, around: Surroundings) -> Syntax | None:
+def _no_loop_in_branch(branch: If, around: Surroundings) -> Syntax | None:
     nodes = walk(branch)
     if any(isinstance(node, While) and node.bound is None for node in nodes):
         return None

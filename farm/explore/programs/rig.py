@@ -1,6 +1,7 @@
 """Compiles, simulates and judges many generated programs at a time, and keeps nothing of them."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -31,7 +32,7 @@ from farm.explore.language.tree import ProgramTree
 from farm.plan import Binding, Bits, Build, BuildResult, Simulate, Tile
 from farm.reference import Reference
 from farm.targets import IcarusTarget, Target, TargetSpec
-from farm.toolchain import Budget, Compiler, Convoy, Runtime
+from farm.toolchain import Compiler, Convoy, Runtime, runaways_refused
 from farm.verdict import Failure, Verdict
 from farm.verilog import without_unused_modules
 
@@ -167,16 +168,15 @@ class Rig:
         return case.simulation(compiler, self._target, self._context.artifacts)
 
     def _verilog(self, work: Simulate) -> str | Failure:
-        # A release runs in the convoy, where its time would include the wait for the others.
-        compiler = work.build.compiler
-        with Budget(None if compiler.is_release(compiler.version) else self._patience):
-            try:
+        started = time.monotonic()
+        try:
+            with runaways_refused(self._patience):
                 verilog = compile_design(work.build, self._context).verilog
-            except BuildError as error:
-                return Failure(Verdict.BUILD_ERROR, str(error))
-            return self._context.artifacts.put_bytes(without_unused_modules(verilog).encode())
-        self._patience = _PATIENCE_SECONDS[1]
-        return Failure(Verdict.BUILD_ERROR, "Calyx did not finish compiling the program")
+        except BuildError as error:
+            if time.monotonic() - started > self._patience:
+                self._patience = _PATIENCE_SECONDS[1]
+            return Failure(Verdict.BUILD_ERROR, str(error))
+        return self._context.artifacts.put_bytes(without_unused_modules(verilog).encode())
 
     def _judged(self, work: Simulate, verilog: str | Failure) -> Observation:
         if isinstance(verilog, Failure):
