@@ -32,6 +32,8 @@ _DIAGNOSIS_SHARE, _MOST_DIAGNOSIS_SECONDS = 0.3, 180
 _PROGRAMS_SHARE = 0.4
 _LEAST_PROGRAMS_SECONDS, _HANDING_IN_SECONDS = 3, 2
 _LATER_PROGRAMS = 1_000_000
+# Enough to show that a compiler which is compared with itself works.
+_FEW_PROGRAMS = 32
 # For starting, for stopping the tools, and for writing the reports.
 _MARGIN_SECONDS = 5
 
@@ -173,6 +175,7 @@ class _Gate:
             compiler=self._change,
             base=self._base,
             runtime=self._options.runtime,
+            cases=_FEW_PROGRAMS if self._change.digest == self._base.digest else None,
             first=first,
             folder=self._folder,
             reduce=self._options.reduce,

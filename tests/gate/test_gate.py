@@ -9,6 +9,7 @@ import pytest
 
 from farm.errors import InputError
 from farm.gate import contrast
+from farm.toolchain import resolve_compiler
 from tests.diagnose.planted import (
     ADD_ONE,
     THREE_READERS,
@@ -91,7 +92,7 @@ def test_a_regression_has_its_pass_and_its_test_in_every_report(checkout, tmp_pa
     printed = command("gate", change, "--base", "0.7.1", *SUITES).stdout
     root = ElementTree.parse(files["junit"]).getroot()
     for text in (printed, files["markdown"].read_text(), "".join(root.itertext())):
-        assert all(part in text for part in ("to blame: dead-cell-removal", "std_add(", "got 44"))
+        assert all(part in text for part in ("to blame: dead-cell-removal", "cells {", "got 44"))
     assert (root.get("failures"), root.get("errors")) == ("2", "0")
     assert root.find(".//testcase[@name='wires']/skipped") is not None
 
@@ -195,8 +196,21 @@ def test_a_network_finds_a_faulty_primitive(compiler, tmp_path):
 
 @pytest.mark.full
 def test_generated_programs_find_what_no_suite_has(compiler, tmp_path):
-    change = with_faulty_primitive(compiler, tmp_path, "std_reg", "out <= in", "out <= ~in")
-    options = "--only", "programs", "--runtime", "native", "--seed", 1, "--out", tmp_path / "out"
+    change = with_faulty_primitive(
+        compiler, tmp_path, "comb_mem_d1", "<= write_data", "<= ~write_data"
+    )
+    assert resolve_compiler(str(change)).digest != compiler.digest
+    options = (
+        "--only",
+        "programs",
+        "--runtime",
+        "native",
+        "--seed",
+        1,
+        "--no-reduce",
+        "--out",
+        tmp_path / "out",
+    )
     report = document("gate", change, "--base", "0.7.1", *options, exit_code=1)
     assert stage(report, "generated programs")[2] > 0
     assert all(Path(each["folder"], "reduced.futil").exists() for each in report["findings"])
