@@ -1,7 +1,9 @@
 """Generated Calyx programs: their answers, and what the hunt makes of a compiler's faults."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
+from random import Random
 
 import pytest
 from msgspec import structs
@@ -12,6 +14,7 @@ from farm.explore import run_programs
 from farm.explore.language.features import PROGRAM_FEATURES, features_of
 from farm.explore.language.interpreter import interpret
 from farm.explore.language.primitives import IllDefinedError
+from farm.explore.language.simplification import simplifications, tidied
 from farm.explore.language.tree import (
     ComponentTree,
     During,
@@ -136,10 +139,21 @@ def test_a_seed_gives_the_same_programs_again():
     assert len({*first, *other}) == 6
 
 
+def test_every_simplification_is_refused_or_can_be_printed(varied):
+    random, printed = Random(0), 0
+    for case in varied:
+        for _, make in random.sample(list(simplifications(case.specimen)), 25):
+            with suppress(IllDefinedError):
+                if variant := make():
+                    smaller = ProgramCase(tidied(variant))
+                    printed += bool(smaller.answer and smaller.source)
+    assert printed > 10 * len(varied)
+
+
 def test_the_interpreter_agrees_with_unoptimized_calyx_in_icarus(
     varied, unoptimized, context, compiler
 ):
-    cases = [ProgramCase(case.specimen, unoptimized) for case in varied]
+    cases = [avoiding(PROGRAM_FAULTS, ProgramCase(each.specimen, unoptimized)) for each in varied]
     with open_rig(context, "native", compiler) as (rig, _, _):
         outcomes = rig.observe(cases, compiler)
     assert [seen.message for seen in outcomes] == [""] * len(cases)
@@ -151,7 +165,8 @@ def test_the_interpreter_agrees_with_unoptimized_calyx_in_icarus(
 def test_the_interpreter_agrees_with_unoptimized_calyx_in_verilator(
     varied, unoptimized, context, compiler, tmp_path
 ):
-    for case in (ProgramCase(each.specimen, unoptimized) for each in varied[:-2]):
+    for each in varied[:-2]:
+        case = avoiding(PROGRAM_FAULTS, ProgramCase(each.specimen, unoptimized))
         write_case(case, compiler, context, tmp_path / "reduced")
         request = structs.replace(request_for(case, tmp_path, "native"), target="verilator")
         result = run_plan(make_plan(request, context.workspace, compiler), context).result

@@ -64,11 +64,14 @@ def test_a_queued_blame_needs_neither_the_files_nor_the_compiler(lab, compiler, 
 
 
 @pytest.mark.full
-def test_a_finding_of_exploration_joins_the_failure_groups(lab, compiler, tmp_path):
+@pytest.mark.parametrize(
+    "kind", ["", "programs = true\nnetworks = false"], ids=["networks", "programs"]
+)
+def test_a_finding_of_exploration_joins_the_failure_groups(lab, compiler, tmp_path, kind):
     calyx = copied_compiler(tmp_path / "c", compiler)
     library = tmp_path / "c/primitives/compile.futil"
     library.write_text(library.read_text().replace("left + right", "left +* right"))
-    job = write_job(tmp_path, f"[explore]\ntime_limit = 15\nseed = 4\ncalyx = '{calyx}'")
+    job = write_job(tmp_path, f"[explore]\ntime_limit = 15\nseed = 4\ncalyx = '{calyx}'\n{kind}")
     report = lab.json("run", job, exit_code=1)
     assert report["steps"][0]["verdict"] == "build-error"
     assert {(group["verdict"], group["new"]) for group in report["failures"]} == {

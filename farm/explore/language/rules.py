@@ -147,7 +147,8 @@ def _check_node(node: Syntax, around: Surroundings) -> None:
         case Par():
             _require_apart(node.arms, around, lockstep=node.static)
         case Rendezvous():
-            _require(all(len(p.arms) == 2 and not p.static for p in node.phases), "not two threads")
+            pairs = (isinstance(p, Par) and len(p.arms) == 2 and not p.static for p in node.phases)
+            _require(all(pairs), "not two threads")
         case If() | While():
             # A `with` group is active for as long as the body is.
             bodies = [node.then, node.otherwise] if isinstance(node, If) else [node.body]

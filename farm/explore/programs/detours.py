@@ -421,3 +421,21 @@ def _without_wrappers(control: Control) -> Control:
         case Seq(steps=(only,)) | Par(arms=(only,)) | Repeat(count=1, body=only):
             return _without_wrappers(only)
     return control
+
+
+@_at_each(ComponentTree)
+def no_guarded_wire_in_chain(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    """A net with guarded drivers that another net or an output reads goes through an inverter."""
+    read = {port.cell for part in component.parts for port in find(part, PortRead)}
+    parts = tuple(
+        replace(part, value=Operation(part.width, "std_not", (part.value,)))
+        if part.name in read and part.kind == "net" and isinstance(part.value, Either)
+        else part
+        for part in component.parts
+    )
+    return replace(component, parts=parts) if parts != component.parts else None
+
+
+@_at_each(Repeat)
+def no_static_skipped_loop(loop: Repeat, around: Surroundings) -> Syntax | None:
+    return replace(loop, count=1) if loop.static and not loop.count else None

@@ -56,9 +56,9 @@ class ProgramFault:
         return self.share or (0.04 if self.crash else 0.2)
 
     def could_cause(self, seen: Observation) -> bool:
-        crashed = seen.symptom.verdict is Verdict.BUILD_ERROR
-        told = re.search(self.crash or self.complaint, seen.message)
-        return bool(told) and crashed == bool(self.crash)
+        if seen.symptom.verdict is Verdict.BUILD_ERROR:
+            return bool(self.crash and re.search(self.crash, seen.message))
+        return bool((self.complaint or not self.crash) and re.search(self.complaint, seen.message))
 
     def avoided(self, case: ProgramCase) -> ProgramCase:
         if self.setting and self.setting not in case.settings:
@@ -135,7 +135,22 @@ PROGRAM_FAULTS = (
         complaint="Multiple assignment",
         setting="-x comb-prop:no-eliminate",
     ),
+    ProgramFault(
+        "inference-zero-latency",
+        "static-inference",
+        detours.no_fed_register,
+        setting="-d comb-prop",
+    ),
     ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
+    ProgramFault("comb-prop-group-reader", "comb-prop", detours.no_guarded_wire_in_chain),
+    ProgramFault(
+        "static-repeat-zero",
+        "static-inline",
+        detours.no_static_skipped_loop,
+        crash="only part of an iteration",
+        complaint=".",
+        setting="-d collapse-control",
+    ),
     ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
     ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),
     ProgramFault("group2seq-shared-address", "group2seq", detours.no_read_of_second_cell),
