@@ -78,5 +78,5 @@ def test_a_finding_of_exploration_joins_the_failure_groups(lab, compiler, tmp_pa
         ("build-error", True)
     }
     assert lab.json("show", report["failures"][0]["runs"][0])["verdict"] == "build-error"
-    assert workers_of(lab, "explore") == the_worker(lab)
+    assert workers_of(lab, "programs" if kind else "explore") == the_worker(lab)
     assert lab.json("runs") == []

@@ -108,7 +108,7 @@ def driven_refs(component: ComponentTree, around: Surroundings) -> Syntax | None
     return replace(component, control=Seq(steps, component.timing == "static")) if writes else None
 
 
-@_at_each(Seq | Par | Repeat | While | Stopwatch)
+@_at_each(Seq | Par | If | Repeat | While | Stopwatch)
 def no_empty_statement(node: Any, around: Surroundings) -> Syntax | None:
     """What is empty, or collapses to nothing, becomes the branch of an `if` that takes a cycle."""
 
@@ -122,6 +122,8 @@ def no_empty_statement(node: Any, around: Surroundings) -> Syntax | None:
             return replace(node, steps=tuple(map(filled, node.steps)))
         case Par() if any(map(_is_empty, node.arms)):
             return replace(node, arms=tuple(map(filled, node.arms)))
+        case If(static=False) if _is_empty(node.otherwise) and around.latency(node.otherwise) == 0:
+            return replace(node, otherwise=filled(node.otherwise))
         case Repeat() | While() | Stopwatch() if _is_empty(node.body):
             return replace(node, body=filled(node.body))
     return None
@@ -334,9 +336,9 @@ def pinned_state(component: ComponentTree, around: Surroundings) -> Iterator[str
 
 
 @_not_inlined
-def no_inlined_static_refs(call: Invoke, around: Surroundings) -> bool:
+def no_inlined_refs(call: Invoke, around: Surroundings) -> bool:
     callee = around.components[around.cells[call.action.cell].prototype]
-    return any(isinstance(node, Invoke) and node.static and node.bound for node in callee.nodes)
+    return any(isinstance(node, Invoke) and node.bound for node in callee.nodes)
 
 
 @_pinned
@@ -439,3 +441,13 @@ def no_guarded_wire_in_chain(component: ComponentTree, around: Surroundings) -> 
 @_at_each(Repeat)
 def no_static_skipped_loop(loop: Repeat, around: Surroundings) -> Syntax | None:
     return replace(loop, count=1) if loop.static and not loop.count else None
+
+
+@_at_each(Enable)
+def no_sum_after_multiplier(group: Enable, around: Surroundings) -> Syntax | None:
+    """A write that follows a multiplier in its group, and that reads its own cell, moves out."""
+    if not group.then or "mult" not in around.cells[group.first.cell].prototype:
+        return None
+    write = group.then[0]
+    reads = around.footprint(write)[0] | {word.cell for word in find(write, WordRead)}
+    return _unchained(group) if write.cell in reads or len(group.then) > 1 else None

@@ -98,12 +98,13 @@ PROGRAM_FAULTS = (
     ProgramFault("zero-bound", "static-promotion", detours.no_zero_bound, "empty stmt"),
     ProgramFault("inline-with", "inline", detours.no_inlined_with, "never used"),
     ProgramFault("inline-static", "inline", detours.no_inlined_static, _LOST_CELL),
-    ProgramFault("inline-static-refs", "inline", detours.no_inlined_static_refs, _LOST_CELL),
+    ProgramFault("inline-nested-refs", "inline", detours.no_inlined_refs, _LOST_CELL, "."),
     ProgramFault(
         "inline-always-unsupported",
         "inline",
         None,
         f"{_LOST_CELL}|never used|multiple parameters",
+        "Multiple assignment",
         setting="-x inline:always",
     ),
     ProgramFault(
@@ -154,6 +155,7 @@ PROGRAM_FAULTS = (
     ProgramFault("comb-prop-odd-readers", "comb-prop", detours.no_odd_readers),
     ProgramFault("dead-assign-mixed-drivers", "dead-assign-removal", detours.no_mixed_drivers),
     ProgramFault("group2seq-shared-address", "group2seq", detours.no_read_of_second_cell),
+    ProgramFault("promotion-multiplier-done", "static-promotion", detours.no_sum_after_multiplier),
     ProgramFault("promotion-stale-done", "static-promotion", detours.no_stale_done),
     ProgramFault(
         "cell-share-dead-write", "cell-share", detours.pinned_dead_guarded_writes, share=0.8
