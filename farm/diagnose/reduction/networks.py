@@ -1,6 +1,7 @@
 """Shrinks a network that the farm lowered itself. TVM says what each variant should give."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ _log = logging.getLogger(__name__)
 # Zero there would be a division by zero, which is another subject.
 _NEVER_ZERO = ("divisor", "variance", "positive")
 _STEPWISE_EXTENT = 8
+_FEW_ELEMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,21 @@ class Specimen:
     request: Request
 
 
+def count_elements(model: Model) -> int:
+    """Those of a model's sources and outputs."""
+    graph = model.graph
+    return sum(graph.tensors[name].size for name in (*graph.sources, *graph.outputs))
+
+
 class NetworkReducer:
     """Shrinks a failing layer. `best` holds the smallest specimen so far, in case time runs out."""
 
-    def __init__(self, case: Case, context: Context, remedy: Remedy | None) -> None:
-        """Starts from a case. If its cycles are wrong, `remedy` says what a variant should take."""
+    def __init__(self, case: Case, context: Context, remedy: Remedy | None, seconds: float) -> None:
+        """Starts from a case. If its cycles are wrong, `remedy` says what a variant should take.
+
+        After `seconds` it stops as soon as the model is small, to leave time for the Calyx text.
+        """
+        self._enough_at = time.monotonic() + seconds
         assert case.origin
         self._case, self._context, self._remedy = case, context, remedy
         self._origin, self._spec = case.origin, case.origin.spec
@@ -62,6 +74,9 @@ class NetworkReducer:
         if self.best.request.whole and (nodes := self._layer_nodes()):
             self._accept(self._cut(nodes))
         self._shrink_lanes()
+        # Most faults show at any size, and then all later trials are short.
+        if (smallest := graphs.capped(self.best.model, 1)) is not self.best.model:
+            self._accept(smallest)
         while True:
             before = self.best
             self._shrink_nodes()
@@ -106,7 +121,8 @@ class NetworkReducer:
         return replace(case, failure=seen) if seen.symptom == symptom else None
 
     def _accept(self, model: Model | None, **options: Any) -> bool:
-        if model is None:
+        small = count_elements(self.best.model) <= _FEW_ELEMENTS
+        if model is None or (small and time.monotonic() > self._enough_at):
             return False
         specimen = Specimen(model, structs.replace(self.best.request, **options))
         if self.failing_case(specimen, self._internal_memories) is None:

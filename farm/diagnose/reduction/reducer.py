@@ -11,7 +11,7 @@ from farm.diagnose.cases import SCREENED_CYCLES, Case, describe_compiler, observ
 from farm.diagnose.reduction import files
 from farm.diagnose.reduction.designs import DesignReducer
 from farm.diagnose.reduction.files import describe_size, write_report
-from farm.diagnose.reduction.networks import NetworkReducer
+from farm.diagnose.reduction.networks import NetworkReducer, count_elements
 from farm.diagnose.reduction.variants import Defined, Variants
 from farm.errors import InputError
 from farm.execute import Context
@@ -22,7 +22,7 @@ from farm.verdict import Reduction, Size, Verdict
 
 DEFAULT_SECONDS = 120
 
-_NETWORK_SHARE = 0.3
+_NETWORK_SHARE = 0.2
 # The rest is for writing the test, and for blaming it.
 _SEARCH_SHARE = 0.8
 # fud takes about 100 microseconds to read an element.
@@ -90,7 +90,8 @@ def reduce_case(
         blamed = blame_case(case, context, left(_SEARCH_SHARE), base)
     shrunk = _Shrunk(case, _size(case, context, None))
     if not case.is_users_design:
-        shrunk = _shrink_network(case, context, blamed, Budget(left(_NETWORK_SHARE)))
+        search = Budget(left(_SEARCH_SHARE))
+        shrunk = _shrink_network(case, context, blamed, search, left(_NETWORK_SHARE))
         blamed = _blame_layer(shrunk.case, context, blamed, left(_SEARCH_SHARE), base)
     assert blamed
     shrunk = _shrink_design(shrunk, context, blamed, Budget(left(_SEARCH_SHARE)))
@@ -174,24 +175,24 @@ def _shrink_design(start: _Shrunk, context: Context, blamed: BlameResult, time: 
 
 
 def _shrink_network(
-    case: Case, context: Context, blamed: BlameResult | None, time: Budget
+    case: Case, context: Context, blamed: BlameResult | None, time: Budget, enough: float
 ) -> _Shrunk:
     if case.failure.symptom.is_about_cycles and not (blamed and blamed.remedy):
         raise InputError(
             f"no flag and no other compiler gives {case.layer} its cycles back, so a smaller case "
             "has nothing to be compared with; try `farm bisect`, or allow more --time"
         )
-    reducer = NetworkReducer(case, context, blamed.remedy if blamed else None)
+    reducer = NetworkReducer(case, context, blamed.remedy if blamed else None, enough)
     failing = None
     with time:
         reducer.shrink()
-        if _elements(reducer.best.model) <= _MOST_ELEMENTS:
+        if count_elements(reducer.best.model) <= _MOST_ELEMENTS:
             failing = reducer.failing_case(reducer.best, internal_memories=True)
             if failing is None:
                 # Memories behind ports were part of the failure, and a test has none.
                 reducer.shrink(internal_memories=True)
     best = reducer.best
-    if (elements := _elements(best.model)) > _MOST_ELEMENTS:
+    if (elements := count_elements(best.model)) > _MOST_ELEMENTS:
         raise InputError(
             f"{case.layer} still has {elements:,} elements, too many for a test; allow more --time"
         )
@@ -205,15 +206,12 @@ def _shrink_network(
     )
 
 
-def _elements(model: Model) -> int:
-    graph = model.graph
-    return sum(graph.tensors[name].size for name in (*graph.sources, *graph.outputs))
-
-
 def _size(case: Case, context: Context, model: Model | None) -> Size:
     text = context.artifacts.text(case.program.source)
     # One statement to a line, however the author laid it out.
     lines = (source.write() if (source := parse_source(text)) else text).count("\n")
     if model is None:
         return Size(elements=sum(binding.words for binding in case.tile.bindings), lines=lines)
-    return Size(ops=tuple(n.op for n in model.graph.nodes), elements=_elements(model), lines=lines)
+    return Size(
+        ops=tuple(n.op for n in model.graph.nodes), elements=count_elements(model), lines=lines
+    )

@@ -75,7 +75,9 @@ class Variants:
             seen = observe(self.proven, context).symptom
             self._symptom = seen if seen.verdict is symptom.verdict else symptom
         self._screened: list[tuple[Case, Defined]] = []
-        self._screening, self._may_screen, self._misled = False, remedy is not None, False
+        self._screening = self._misled = False
+        self._shows_unknown = False
+        """Whether the failure is an X in Icarus. If not, a variant with one has another."""
         self._cycle_limit = self.proven.tile.cycle_limit
 
     @property
@@ -97,9 +99,10 @@ class Variants:
             )
             self._cycle_limit = _SLOWDOWN * seen.cycles + _SPARE_CYCLES
             judged = case if ends else case.limited_to(self._cycle_limit)
-            self._screening = self._is_alike(self._run(judged, screened=True))
+            self._screen_if_alike(self._run(judged, screened=True))
         elif ends and UNKNOWN_BITS in seen.message:
-            self._cycle_limit, self._screening = _SLOWDOWN * failure.cycles + _SPARE_CYCLES, True
+            self._cycle_limit = _SLOWDOWN * failure.cycles + _SPARE_CYCLES
+            self._screen_if_alike(seen)
 
     def offer(self, case: Case) -> bool:
         """Whether the variant still fails, in which case it becomes the latest."""
@@ -107,15 +110,15 @@ class Variants:
         case = case.limited_to(self._cycle_limit)
         if not self._is_promising(case) or not (found := self._failing(case, self._screening)):
             return False
-        if self._screening and self._misled and not self._fails(found[0]):
+        if self._screening and self._misled and not self._holds(found[0]):
             return False
         self._cycle_limit = found[0].tile.cycle_limit
         if self._screening:
             self._screened.append(found)
             return True
         self.proven, self.defined = found
-        if self._may_screen and self._cycle_limit <= _SLOWDOWN * SCREENED_CYCLES:
-            self._screening = self._is_alike(self._run(self.proven, screened=True))
+        if self._remedy and self._cycle_limit <= _SLOWDOWN * SCREENED_CYCLES:
+            self._screen_if_alike(self._run(self.proven, screened=True))
         return True
 
     def settle(self) -> bool:
@@ -123,20 +126,25 @@ class Variants:
 
         The simulators differ on undriven signals. After one disagreement, Icarus only rejects.
         """
-        screened, self._screened = self._screened, []
+        screened = self._screened
         good = len(screened)
-        if screened and not self._fails(screened[-1][0]):
-            good = bisect(screened[:-1], False, key=lambda found: not self._fails(found[0]))
+        if screened and not self._holds(screened[-1][0]):
+            good = bisect(screened[:-1], False, key=lambda found: not self._holds(found[0]))
             self._misled = True
         if good:
             case, defined = screened[good - 1]
-            cured = self._remedy and self._remedy.applied(case)
-            if cured and not observe(cured, self._context).passed:
-                self._may_screen = self._screening = False
-                return False
             self.proven = replace(case, failure=observe(case, self._context))
             self.defined = defined
+        # Only now, since the time may run out at any rerun.
+        self._screened = []
+        if good < len(screened):
+            self._cycle_limit = self.proven.tile.cycle_limit
         return good == len(screened)
+
+    def _holds(self, judged: Case) -> bool:
+        """Whether, on the run's own target, a variant fails and the remedy cures it."""
+        assert self._remedy
+        return self._fails(judged) and observe(self._remedy.applied(judged), self._context).passed
 
     def _fails(self, judged: Case) -> bool:
         return observe(judged, self._context).symptom == self._symptom
@@ -171,11 +179,17 @@ class Variants:
             return None
         return replace(limited, failure=seen), defined
 
+    def _screen_if_alike(self, seen: Observation) -> None:
+        self._shows_unknown = UNKNOWN_BITS in seen.message
+        self._screening = self._is_alike(seen)
+
     def _is_alike(self, seen: Observation) -> bool:
         """Whether what Icarus saw stands for the failure on the run's own target."""
         if self.proven.build.target.name == "icarus" or not seen.simulated:
             return seen.symptom == self._symptom
-        return UNKNOWN_BITS in seen.message or seen.symptom.kind == self._symptom.kind
+        if UNKNOWN_BITS in seen.message:
+            return self._shows_unknown
+        return seen.symptom.kind == self._symptom.kind
 
     def _definition(self, case: Case, cycles: int, screened: bool) -> Defined:
         """How well defined a variant is, which expects what it gives under the remedy."""
