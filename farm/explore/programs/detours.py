@@ -204,7 +204,14 @@ def _marked(component: ComponentTree, names: set[str], **marks: bool) -> Compone
 
 
 no_inlined_with = _not_inlined(lambda call, _: not all(map(is_plain, inputs_of(call.action))))
-no_inlined_static = _not_inlined(lambda call, _: call.static)
+
+
+@_at_each(ComponentTree)
+def no_inlined_static(component: ComponentTree, around: Surroundings) -> Syntax | None:
+    """An instance that a static invoke runs, or reads, is not inlined."""
+    calls = (node for node in component.nodes if isinstance(node, Invoke) and node.static)
+    names = {name for call in calls for part in around.footprint(call) for name in part}
+    return _marked(component, names, inline=False)
 
 
 @_at_each(Part | Wired)
@@ -311,9 +318,13 @@ def pinned_stateful_instances(component: ComponentTree, around: Surroundings) ->
 def no_mixed_drivers(node: Wired | ComponentTree, around: Surroundings) -> Syntax | None:
     """No combinational cell takes one such cell's value in a group, and another's continuously."""
 
+    def is_computed(term: Syntax) -> bool:
+        is_net = isinstance(term, PortRead) and around.cells[term.cell].kind == "net"
+        return is_net or isinstance(term, _COMPUTED) or (isinstance(term, Number) and term.cell)
+
     def is_deep(term: Syntax) -> bool:
         inner = (each for top in walk(term) if isinstance(top, _COMPUTED) for each in children(top))
-        return any(isinstance(each, _COMPUTED) for each in inner)
+        return any(map(is_computed, inner))
 
     def unrolled(each: Syntax) -> Syntax:
         # In a static component, only the body of a loop stays in a group.
@@ -322,7 +333,7 @@ def no_mixed_drivers(node: Wired | ComponentTree, around: Surroundings) -> Synta
         return each
 
     if isinstance(node, Wired):
-        exposed = node.continuous and not is_plain(node.value) and is_deep(node.body)
+        exposed = node.continuous and is_computed(node.value) and is_deep(node.body)
         return replace(node, continuous=False) if exposed else None
     if node.timing == "static" and any(unrolled(each) is not each for each in node.nodes):
         return rewritten(node, unrolled)
