@@ -34,6 +34,7 @@ class Convoy:
         self._turn = threading.Condition()
         self._waiting: list[tuple[Command, Future[ProcessResult | None]]] = []
         self._unfinished = 0
+        self._caller = copy_context()
 
     def map(self, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """Calls `work` on each item. Only those calls may use this runtime."""
@@ -46,7 +47,7 @@ class Convoy:
                     self._unfinished -= 1
                     self._depart_if_full()
 
-        self._unfinished = len(items)
+        self._unfinished, self._caller = len(items), copy_context()
         with ThreadPoolExecutor(max(len(items), 1)) as pool:
             futures = [pool.submit(copy_context().run, in_turn, item) for item in items]
         return [future.result() for future in futures]
@@ -63,7 +64,8 @@ class Convoy:
             return
         waiting, self._waiting = self._waiting, []
         try:
-            results = self._run_all([command for command, _ in waiting])
+            # What cancels only the piece of work that comes last must not stop the others.
+            results = self._caller.run(self._run_all, [command for command, _ in waiting])
         except Exception as error:  # noqa: BLE001 (it is raised in each thread that waits)
             for _, future in waiting:
                 future.set_exception(error)

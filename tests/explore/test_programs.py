@@ -214,6 +214,13 @@ def test_a_known_fault_is_listed_with_its_test_and_passing_cases_are_not_stored(
     assert len(set(workspace.artifacts.root.glob("objects/*/*")) - before) <= 2
 
 
+def test_a_loop_in_one_program_fails_no_other(context, compiler):
+    cases = [ADDING, FAULTS["ref-done-loop"].example]
+    with open_rig(context, "native", compiler) as (rig, _, _):
+        assert [seen.passed for seen in rig.observe(cases, compiler)] == [True, False]
+        assert [seen.passed for seen in rig.observe(cases[::-1], compiler)] == [False, True]
+
+
 def test_a_batch_runs_in_containers_too(hunt, docker_runtime):
     found = hunt([ADDING, subtracting(9), FAULTS["inline-with"].example], runtime="docker")
     assert (found.passed, [finding.known for finding in found.findings]) == (2, ["inline-with"])

@@ -51,7 +51,8 @@ class GroupAuthor:
             memory = self._memory(self._random.choice(["comb_mem", "seq_mem"]), external=False)
             for at in range(memory.shape[0]):
                 writes.append(Write(memory.name, terms.leaf(memory.width), (Number(1, at),)))
-        return [self._step(write, self._static) for write in writes]
+        static = self._static or self._swarm.wants("static-groups", 0.5)
+        return [self._step(write, static) for write in writes]
 
     def _digest(self, ports: list[PortRead], width: int) -> Term:
         first, *rest = (self._pool.terms().resized(port, width) for port in ports)

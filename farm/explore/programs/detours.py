@@ -333,8 +333,8 @@ def no_mixed_drivers(node: Wired | ComponentTree, around: Surroundings) -> Synta
         return each
 
     if isinstance(node, Wired):
-        exposed = node.continuous and is_computed(node.value) and is_deep(node.body)
-        return replace(node, continuous=False) if exposed else None
+        exposed = node.continuous and (isinstance(node.value, Tap) or is_computed(node.value))
+        return replace(node, continuous=False) if exposed and is_deep(node.body) else None
     if node.timing == "static" and any(unrolled(each) is not each for each in node.nodes):
         return rewritten(node, unrolled)
     return None
@@ -344,6 +344,11 @@ def no_mixed_drivers(node: Wired | ComponentTree, around: Surroundings) -> Synta
 def pinned_state(component: ComponentTree, around: Surroundings) -> Iterator[str]:
     """Registers whose values outlive an invoke."""
     return (part.name for part in component.parts if part.reset and component.name != "main")
+
+
+@_not_inlined
+def no_inlined_output_binding(call: Invoke, around: Surroundings) -> bool:
+    return bool(around.components[around.cells[call.action.cell].prototype].of_kind("outlet"))
 
 
 @_not_inlined

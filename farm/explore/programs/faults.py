@@ -142,6 +142,9 @@ PROGRAM_FAULTS = (
         detours.no_fed_register,
         setting="-d comb-prop",
     ),
+    ProgramFault(
+        "inline-output-binding", "inline", detours.no_inlined_output_binding, setting="-d comb-prop"
+    ),
     ProgramFault("comb-prop-wire-to-wire", "comb-prop", detours.no_wire_to_wire),
     ProgramFault("comb-prop-group-reader", "comb-prop", detours.no_guarded_wire_in_chain),
     ProgramFault(
