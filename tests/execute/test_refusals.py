@@ -58,7 +58,7 @@ def test_a_users_value_outside_the_format_is_refused_not_saturated(workspace):
 def test_floats_and_integers_do_not_mix(workspace):
     builder = GraphBuilder()
     total = builder.emit("add", builder.input("a", (2,)), builder.input("b", (2,), "int32"))
-    with pytest.raises(InputError, match="'a' is float but 'b' is int32"):
+    with pytest.raises(InputError, match="'b' is int32 in a float model; apart from indices"):
         make_plan(request(), workspace, model=Model("mixed", builder.finish(total)))
 
 
