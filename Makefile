@@ -4,8 +4,9 @@ MODEL ?= vgg16
 BIN := .venv/bin
 INSTALLED := .venv/installed
 COMPILE := $(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate
+OPTIONAL := $(patsubst %.txt,%.lock,$(wildcard images/optional/*.txt))
 
-.PHONY: setup submit nightly lint test test-full lock
+.PHONY: $(OPTIONAL) setup submit nightly lint test test-full lock
 
 setup: $(INSTALLED)
 	@$(BIN)/farm setup --quiet
@@ -29,10 +30,14 @@ test-full: setup
 	$(BIN)/pytest --numprocesses auto --dist loadgroup -m full $(ARGS)
 
 # Keeps the locked versions that still fit. ARGS=--upgrade takes the newest from PyPI.
-lock: | $(BIN)/uv
+lock: $(OPTIONAL) | $(BIN)/uv
 	$(COMPILE) --universal --python-version 3.11 --group dev pyproject.toml -o requirements.lock $(ARGS)
 	$(COMPILE) --no-deps images/python.txt -o images/python.lock $(ARGS)
 	$(BIN)/python scripts/lock_conda.py
+
+# Tools that install at their first use, each in a Python of its own.
+$(OPTIONAL): %.lock: | $(BIN)/uv
+	$(COMPILE) --python-version 3.13 --python-platform x86_64-manylinux_2_28 $*.txt -o $@ $(ARGS)
 
 # Standard output is left to the farm, so that ARGS=--json gives one document.
 $(INSTALLED): requirements.lock pyproject.toml | $(BIN)/uv

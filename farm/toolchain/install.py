@@ -1,4 +1,4 @@
-"""The folder of tools (FARM_TOOLS), and the conda-forge environments in it."""
+"""The folder of tools (FARM_TOOLS), and the conda-forge and Python environments in it."""
 
 import logging
 import shutil
@@ -20,6 +20,8 @@ from farm.toolchain.processes import run_process
 logger = logging.getLogger(__name__)
 
 _RECEIPT = "farm-receipt.json"
+# CIRCT has no wheel for an earlier one. The Makefile locks for the same version.
+_OPTIONAL_PYTHON = ("python=3.13", "pip")
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -124,6 +126,25 @@ def optional_environment(name: str, specs: Sequence[str], pins: Sequence[str] = 
     return plain_path(folder)
 
 
+def optional_python(name: str) -> Path:
+    """A Python with the packages of images/optional/NAME.lock, installed at its first use.
+
+    The path changes with the pins, so it can stand for them in a cache key.
+    """
+    lock = f"optional/{name}.lock"
+    folder = tools_folder() / f"{name}-{hash_fields(_OPTIONAL_PYTHON, read_specs(lock))[:12]}"
+    python = plain_path(folder) / "bin/python"
+
+    def install() -> Receipt:
+        logger.info("installing %s in %s", ", ".join(read_specs(f"optional/{name}.txt")), folder)
+        receipt = install_packages(_OPTIONAL_PYTHON, (), folder, plain_path(folder))
+        _pip_install(python, lock, folder)
+        return receipt
+
+    ensure_installed(folder, install)
+    return python
+
+
 def install_packages(
     specs: Sequence[str], pins: Sequence[str], folder: Path, prefix: Path
 ) -> Receipt:
@@ -141,14 +162,19 @@ def install_packages(
 
 def install_python_packages(folder: Path) -> None:
     """Add what conda-forge lacks to the toolchain in `folder`, with the native toolchain's pip."""
+    _pip_install(toolchain_folder() / "bin/python", "python.lock", folder)
+
+
+def _pip_install(python: Path, lock: str, folder: Path) -> None:
     site = next(folder.glob("lib/python3.??/site-packages"))
-    argv = [str(toolchain_folder() / "bin/python"), "-I", "-m", "pip", "install", "--quiet"]
+    argv = [str(python), "-I", "-m", "pip", "install", "--quiet", "--no-cache-dir"]
     argv += ["--no-deps", "--require-hashes", "--only-binary=:all:", "--target", str(site)]
-    argv += ["--requirement", str(resource_folder("images") / "python.lock")]
+    argv += ["--requirement", str(resource_folder("images") / lock)]
     outcome = run_process(Command(argv, folder))
     if outcome.exit_code != 0:
         raise InfrastructureError(
-            f"pip cannot install cocotb's extensions: {last_line(outcome.log)}; check the network"
+            f"pip cannot install the packages of {lock}: {last_line(outcome.log)}; "
+            "check the network and the free disk space"
         )
 
 

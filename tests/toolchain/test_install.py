@@ -79,6 +79,14 @@ def test_the_conda_lock_meets_every_spec():
         assert locked[name].startswith(version)
 
 
+def test_each_optional_tool_is_locked_as_it_is_pinned():
+    for path in (ROOT / "images/optional").glob("*.txt"):
+        lock = path.with_suffix(".lock").read_text()
+        locked = dict(re.findall(r"^([\w-]+)==(\S+)", lock, re.M))
+        for wanted in map(Requirement, read_specs(f"optional/{path.name}")):
+            assert wanted.specifier.contains(locked[canonicalize_name(wanted.name)]), path
+
+
 def test_doctor_names_a_compiler_that_runs(compiler, native, tmp_path):
     survey = json.loads(farm("doctor", "--json", home=tmp_path).stdout)
     assert "0.7.1" in subprocess.check_output([survey["calyx"]["path"], "--version"], text=True)
