@@ -30,7 +30,7 @@ class BuildError(FarmError):
 
 
 class ReferenceRunError(FarmError):
-    """TVM crashed, or disagrees with onnxruntime."""
+    """TVM crashed, or disagrees with the model's own runtime."""
 
 
 class InfrastructureError(FarmError):

@@ -28,10 +28,12 @@ def inspect(request: Request, as_json: bool) -> None:
 
     It takes the options of `farm submit`, and builds and runs nothing.
     """
-    model = load_model(request.model, request.input, request.weights, request.supported_part)
+    model = load_model(
+        request.model, request.input, request.weights, request.supported_part, request.expect
+    )
     # A plan stores the model's values, which here matter only to the binding of a design.
     values = model.values if request.design else {}
-    plan = make_plan(request, Workspace(), model=replace(model, values=values, onnx=None))
+    plan = make_plan(request, Workspace(), model=replace(model, values=values, original=None))
     summary = _summarize(model, plan)
     if as_json:
         print_json(summary)

@@ -89,7 +89,9 @@ _OPTIONS = (
         help="Pair a memory of --design with a tensor.",
     ),
     click.option(
-        "--expect", type=PATH_OR_NAME, help="The snapshot that a .futil test should give."
+        "--expect",
+        type=PATH_OR_NAME,
+        help="The snapshot that a .futil test should give, or a model's outputs as .npz.",
     ),
     click.option(
         "--calyx",

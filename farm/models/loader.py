@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from farm.errors import InputError, UnsupportedError, listing, located
 from farm.models.feeds import Feed, read_feed
-from farm.models.model import Model, bind, check_indices
+from farm.models.model import Model, bind, check_indices, with_expected
 from farm.models.refusals import PartlyUnsupportedError
 from farm.models.weights import load_weights
 from farm.models.zoo import ZOO
@@ -23,9 +23,13 @@ READERS = {
 
 
 def load_model(
-    name: str, input_file: str | None = None, weights: str | None = None, part: bool = False
+    name: str,
+    input_file: str | None = None,
+    weights: str | None = None,
+    part: bool = False,
+    expect: str | None = None,
 ) -> Model:
-    """The zoo model or model file `name`, with the values of --input and --weights.
+    """The zoo model or model file `name`, with the values of --input, --weights and --expect.
 
     With `part`, a file is read as far as its unsupported nodes.
     """
@@ -43,6 +47,8 @@ def load_model(
     if input_file:
         model = bind(model, feed)
     check_indices(model)
+    if expect:
+        model = with_expected(model, Path(expect))
     graph, notices = model.graph, list(model.notices)
     if name not in ZOO and (missing := [n for n in graph.parameters if n not in model.values]):
         notices.append(f"no values for {listing(missing, 3)}; they are generated from the seed")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from farm.errors import InputError, first_index, listing, located
 from farm.graph import FLOAT, FLOAT_MAX, Graph, Shape, Tensor, index_limits, maskable_tensors
-from farm.models.arrays import Arrays, require_finite
+from farm.models.arrays import Arrays, read_npz, require_finite
 from farm.models.feeds import Feed
 
 
@@ -27,6 +27,18 @@ class Preprocessing:
 
 
 @dataclass(frozen=True)
+class Original:
+    """A model in its file's own terms, which that format's runtime runs as a check on the reader.
+
+    Its sources and results have the graph's names.
+    """
+
+    runtime: str
+    """An entry of the reference's `RUNTIMES`."""
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Model:
     """A network, as every reader returns it."""
 
@@ -37,8 +49,9 @@ class Model:
     files: dict[str, Path] = field(default_factory=dict)
     """The data file that each of the user's own values came from, for messages."""
     notices: tuple[str, ...] = ()
-    onnx: bytes | None = None
-    """For an ONNX file, its own nodes: sources are inputs, and named tensors are outputs."""
+    original: Original | None = None
+    expected: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Outputs that the model's own framework gave for these values."""
     unused: frozenset[str] = frozenset()
     """Names in the file that the graph has no need of, which a data file may still give."""
     fixed: frozenset[str] = frozenset()
@@ -74,6 +87,31 @@ def bind(model: Model, feed: Feed) -> Model:
         files=model.files | dict.fromkeys(values, feed.path),
         notices=tuple(notices),
     )
+
+
+def with_expected(model: Model, path: Path) -> Model:
+    """The model with the outputs in the file of --expect, which TVM's run must agree with."""
+    if path.suffix.lower() != ".npz":
+        raise InputError(
+            "--expect is for a .futil test, or for a model's outputs in an .npz file; "
+            "give one, or drop it"
+        )
+    graph, given = model.graph, read_npz(path)
+    with located(path):
+        if unknown := [name for name in graph.sources if name not in model.values]:
+            raise InputError(
+                f"outputs cannot be known while {listing(unknown, 3)} come from the seed; "
+                "give them with --input or --weights"
+            )
+        if given.keys() != set(graph.outputs):
+            held = listing(given) or "nothing"
+            raise InputError(f"it holds {held}; give the outputs {listing(graph.outputs)}")
+        masks = maskable_tensors(graph)
+        expected = {
+            name: conform(name, array, graph.tensors[name], mask=name in masks)
+            for name, array in given.items()
+        }
+    return replace(model, expected=expected)
 
 
 def check_indices(model: Model) -> None:

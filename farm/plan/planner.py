@@ -51,7 +51,7 @@ def make_plan(
         name, reference, number_format = Path(request.model).name, None, ""
     else:
         model = model or load_model(
-            request.model, request.input, request.weights, request.supported_part
+            request.model, request.input, request.weights, request.supported_part, request.expect
         )
         reference, graph = _plan_model(model, request, capacity, draft, internal_memories)
         name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
@@ -113,8 +113,6 @@ def _plan_model(
     model: Model, request: Request, capacity: Capacity, draft: Draft, internal_memories: bool
 ) -> tuple[ReferenceSpec, Graph]:
     """Returns what TVM must compute, and the integer graph."""
-    if request.expect:
-        raise InputError("--expect is for a .futil test; a model is compared with TVM, so drop it")
     if request.bind and not request.design:
         raise InputError("--bind pairs the memories of a --design; give one, or drop --bind")
     # A user's design reads the model's own parameters, not what the farm would fold them into.
@@ -144,10 +142,13 @@ def _plan_model(
         format=str(number_format),
         seed=request.seed,
         keep=keep,
-        onnx=draft.artifacts.put_bytes(model.onnx) if model.onnx else None,
         fold=fold,
         stressed=stressed,
+        expected={name: draft.artifacts.put_array(x) for name, x in model.expected.items()},
     )
+    if model.original:
+        original = draft.artifacts.put_bytes(model.original.content)
+        reference = structs.replace(reference, original=original, runtime=model.original.runtime)
     return reference, graph
 
 

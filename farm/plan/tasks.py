@@ -187,7 +187,7 @@ def inputs_of(work: Work) -> Iterator[str]:
     """The artifacts that were stored when a check was planned, and that no task can remake."""
     match work:
         case ComputeReference(spec=spec):
-            yield from (*spec.values.values(), *filter(None, [spec.onnx]))
+            yield from spec.artifacts()
         case Build(program=program, target=target):
             yield from (*program.artifacts(), *target.tests.values())
         case Simulate(tile=tile):

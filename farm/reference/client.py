@@ -70,7 +70,7 @@ class TvmProcess:
     def compute(self, spec: ReferenceSpec) -> Reference | Failure:
         """Runs a model in floats and in integers, and caches the tensors."""
         # Here a lost input is raised as such, and not as a fault of TVM.
-        for given in filter(None, (*spec.values.values(), spec.onnx)):
+        for given in spec.artifacts():
             self._artifacts.path(given)
         answer = self._ask(Compute(spec), Reference)
         if isinstance(answer, Reference):

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.errors import ReferenceRunError
 from farm.graph import FLOAT_MAX, Node, find_op, index_limits, maskable_tensors, parse_dtype
 from farm.numerics import (
     commonest_share,
@@ -25,11 +24,9 @@ from farm.numerics import (
 from farm.reference.floats import float_node
 from farm.reference.integers import integer_node
 from farm.reference.machine import CompiledNodes, count_terms
+from farm.reference.originals import require_agreement, run_original
 from farm.reference.records import Reference, ReferenceSpec, TensorFacts
 from farm.reference.stress import StressRun
-
-# Two float32 runs that sum in different orders stay well within this.
-_FLOAT_AGREEMENT = 1e-3
 
 
 def compute_reference(spec: ReferenceSpec, artifacts: Artifacts) -> Reference:
@@ -65,11 +62,10 @@ class _ReferenceRun:
             for part in parts[node.output]:
                 self._run_integer(part)
             uses.subtract(node.inputs)
-            if not self._spec.onnx:
+            if not (self._spec.original or self._spec.expected):
                 self._release(part.output for part in parts[node.output][:-1])
                 self._release(name for name in node.inputs if not uses[name])
-        if self._spec.onnx:
-            self._check_onnxruntime(self._spec.onnx)
+        self._check_reader()
         return Reference(self._facts, self._stress.stored)
 
     def _release(self, names: Iterable[str]) -> None:
@@ -170,27 +166,15 @@ class _ReferenceRun:
         stored = self._artifacts.put_array(raw) if name in self._spec.keep else None
         self._facts[name] = TensorFacts(raw=stored, **facts)
 
-    def _check_onnxruntime(self, model: str) -> None:
-        """Compares each node with onnxruntime, which alone can show that the reader misread it."""
-        from farm.reference.onnx_runtime import run_onnx
-
-        sources = {name: self._real(name) for name in self._model.sources}
-        theirs = run_onnx(self._artifacts.path(model).read_bytes(), sources)
-        ours = self._reals if self._model.is_float else self._raws
-        allowed = _FLOAT_AGREEMENT if self._model.is_float else 0
-        for name in self._producers:
-            if name not in theirs and name not in self._model.outputs:
-                continue
-            if name not in theirs or theirs[name].shape != ours[name].shape:
-                raise ReferenceRunError(f"onnxruntime gives {name!r} another shape, or none")
-            # A mask's size would hide any difference in the logits beside it.
-            kept = ~find_masked(ours[name], theirs[name]) if name in self._maskable else ...
-            error = relative_error(ours[name][kept], theirs[name][kept])
-            # Values next to zero have no meaningful relative error.
-            if error > allowed and not np.allclose(
-                ours[name], theirs[name], 1e-5 * bool(allowed), 1e-6, True
-            ):
-                raise ReferenceRunError(
-                    f"TVM and onnxruntime disagree at {name!r} by a relative error of {error:.2g}; "
-                    "the farm may have misread the model, so please report it"
-                )
+    def _check_reader(self) -> None:
+        """Compares with runs that do not depend on the farm's reading of the model."""
+        spec, ours = self._spec, self._reals if self._model.is_float else self._raws
+        if spec.original:
+            sources = {name: self._real(name) for name in self._model.sources}
+            content = self._artifacts.path(spec.original).read_bytes()
+            theirs = run_original(spec.runtime, content, sources)
+            require_agreement(self._model, ours, theirs, spec.runtime)
+        if spec.expected:
+            theirs = {name: self._artifacts.array(one) for name, one in spec.expected.items()}
+            advice = "check that the model was exported faithfully, and had these inputs"
+            require_agreement(self._model, ours, theirs, "the expected result", advice)

@@ -24,7 +24,7 @@ _OLDEST_OPSET = 7
 
 
 def run_onnx(model_bytes: bytes, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
-    """The results of `Model.onnx` on the graph's sources, under the graph's tensor names."""
+    """The results of an ONNX `Original` on the graph's sources, under the graph's tensor names."""
     model = ModelProto.FromString(model_bytes)
     tensors = {source.name: _input(source, feeds) for source in model.graph.input}
     # Neither runtime has a common base class for its errors.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
@@ -22,10 +22,17 @@ class ReferenceSpec(Struct, frozen=True, kw_only=True):
     seed: int
     keep: tuple[str, ...]
     """The integer tensors to store, since hardware reads or writes them."""
-    onnx: str | None = None
+    original: str | None = field(default=None, name="onnx")
+    """The artifact with the model in its file's own terms, for `runtime` to run."""
+    runtime: str = "onnxruntime"
+    expected: dict[str, str] = {}
+    """Artifacts with the outputs that the model's own framework gave."""
     fold: bool = True
     stressed: dict[str, tuple[str, ...]] = {}
     """The layers to run on stress data too, each with its integer nodes in order."""
+
+    def artifacts(self) -> list[str]:
+        return [*self.values.values(), *self.expected.values(), *filter(None, [self.original])]
 
 
 class TensorFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -20,7 +20,7 @@ from tests.models.helpers import evaluate, noise, onnx_model, refusal, saved
 
 def assert_agrees(model, **inputs):
     """The farm's reading against onnxruntime's run of the file's own nodes."""
-    theirs = run_onnx(model.onnx, model.values | inputs)
+    theirs = run_onnx(model.original.content, model.values | inputs)
     for name, ours in zip(model.graph.outputs, evaluate(model, **inputs), strict=True):
         assert ours.shape == theirs[name].shape
         np.testing.assert_allclose(ours, theirs[name], rtol=1e-4, atol=1e-5)
@@ -244,10 +244,30 @@ def test_a_misreading_is_caught_by_onnxruntime(tmp_path, workspace):
             saved(onnx_model([make_node(op, ["x"], ["y"])], {"x": [4]}, ["y"]), tmp_path)
         )
 
-    misread = replace(read("Relu"), onnx=read("Abs").onnx)
+    misread = replace(read("Relu"), original=read("Abs").original)
     result = check(Request(model="misread", runtime="native"), workspace, misread).result
     assert result.verdict == "reference-error"
     assert "onnxruntime disagree at 'y'" in result.message
+
+
+def test_expected_outputs_are_compared_with_tvms(tmp_path, workspace):
+    model = saved(onnx_model([make_node("Relu", ["x"], ["y"])], {"x": [4]}, ["y"]), tmp_path)
+    x, data, expect = noise(4), tmp_path / "x.npz", tmp_path / "y.npz"
+    np.savez(data, x=x)
+
+    def expecting(**outputs):
+        np.savez(expect, **outputs)
+        request = Request(model=model, runtime="native", input=str(data), expect=str(expect))
+        return check(request, workspace).result
+
+    assert expecting(y=np.maximum(x, 0)).verdict == "pass"
+    wrong = expecting(y=abs(x))
+    assert wrong.verdict == "reference-error"
+    assert "TVM and the expected result disagree at 'y'" in wrong.message
+    with pytest.raises(InputError, match="it holds 'z'; give the outputs 'y'"):
+        expecting(z=x)
+    with pytest.raises(InputError, match="while 'x' come from the seed"):
+        load_model(model, expect=str(expect))
 
 
 def test_control_characters_in_a_file_do_not_reach_the_terminal(tmp_path):

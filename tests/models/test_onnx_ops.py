@@ -18,7 +18,7 @@ IMAGE, STEPS = noise(2, 4, 6, 5), noise(20, 2, 3)
 def assert_read_as_it_runs(folder, nodes, x, weights, opset=19):
     outputs = list(nodes[-1].output)
     model = load_model(saved(onnx_model(nodes, {"x": x.shape}, outputs, weights, opset), folder))
-    expected = run_onnx(model.onnx, model.values | {"x": x})
+    expected = run_onnx(model.original.content, model.values | {"x": x})
     for name, result in zip(outputs, evaluate(model, x=x), strict=True):
         assert result.shape == expected[name].shape
         np.testing.assert_allclose(result, expected[name], atol=1e-4)
@@ -117,7 +117,10 @@ def test_16_bit_floats_are_read_as_float32(tmp_path, half):
     proto.graph.input[0].type.tensor_type.elem_type = code
     model, x = load_model(saved(proto, tmp_path)), noise(2, 3)
     assert "16-bit floats" in model.notices[0]
-    for result in (*evaluate(model, x=x), run_onnx(model.onnx, model.values | {"x": x})["y"]):
+    for result in (
+        *evaluate(model, x=x),
+        run_onnx(model.original.content, model.values | {"x": x})["y"],
+    ):
         np.testing.assert_allclose(result, x @ weights.astype(np.float32), atol=1e-5)
     name = np.dtype(half).name
     text = f'fn (%x: Tensor[(3), {name}]) {{ cast(%x * %x, dtype="{name}") + 1f16 }}'

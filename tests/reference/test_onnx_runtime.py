@@ -89,7 +89,7 @@ def test_the_file_and_the_farms_reading_give_what_onnx_defines(
 ):
     model = load_model(saved(model_of([one], x, weights, opset), tmp_path))
     np.testing.assert_allclose(
-        run_onnx(model.onnx, model.values | {"x": x})["y"].ravel(), expected, 1e-6
+        run_onnx(model.original.content, model.values | {"x": x})["y"].ravel(), expected, 1e-6
     )
     if model.graph.is_float:
         np.testing.assert_allclose(evaluate(model, x=x)[0].ravel(), expected, 1e-6)

@@ -59,7 +59,7 @@ class NetworkReducer:
         self._origin, self._spec = case.origin, case.origin.spec
         self._internal_memories = False
         self.trials = 0
-        request = structs.replace(case.request, layer=None, input=None, weights=None)
+        request = structs.replace(case.request, layer=None, input=None, weights=None, expect=None)
         self._cut = self._cutter(self._spec, case.reference)
         every = [node.origin for node in self._integer_graph(self._spec.graph).nodes]
         self.first = Specimen(self._cut(every if request.whole else self._layer_nodes()), request)
@@ -164,7 +164,8 @@ class NetworkReducer:
             graph=model.graph,
             values={name: put(values) for name, values in model.values.items()},
             keep=tuple(integers.tensors),
-            onnx=None,
+            original=None,
+            expected={},
             stressed={},
         )
         cut = self._cutter(everything, self._context.tvm.reference(everything))

@@ -16,7 +16,7 @@ from onnx import AttributeProto, ModelProto, NodeProto, helper
 from farm.errors import InputError, UnsupportedError, located
 from farm.graph import FLOAT, MAX_NODES, Shape, has_later_ops
 from farm.models.feeds import Feed, OpenShape
-from farm.models.model import Model
+from farm.models.model import Model, Original
 from farm.models.onnx import resize
 from farm.models.onnx.constants import ALWAYS_FOLDED, FOLDABLE, Folder
 from farm.models.onnx.operators import OPERATORS
@@ -138,7 +138,8 @@ class _Reader:
                 known.update({name: self.values[name].array for name in node.output})
             elif stripped and node.op_type == "ConstantOfShape":
                 known.update({n: None for n in node.output if self.values[n].array is None})
-        return replace(model, unused=unused, onnx=tapped(self.proto, nodes, model.graph, known))
+        original = Original("onnxruntime", tapped(self.proto, nodes, model.graph, known))
+        return replace(model, unused=unused, original=original)
 
     @property
     def nodes(self) -> list[NodeProto]:
