@@ -12,6 +12,7 @@ from farm.errors import UnsupportedError
 _MODULE = re.compile(r"^\s*module\s+(\w+)(.*?)\bendmodule\b", re.MULTILINE | re.DOTALL)
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INPUT = re.compile(r"^\s*input\b[^,;/\n]*?(\w+)\s*[,;]?\s*(?://.*)?$", re.MULTILINE)
+_DIRECTED = re.compile(r"\b(in|out)put\s+(?:logic|wire|reg)\s+(?:\[ *(\d+):0\]\s*)?(\w+)")
 _STRING = r'"(?P<name>(?:[^"\\\n]|\\.)*)"'
 _GAP = re.compile(rf"{_STRING}|\\\S*\s|(?P<gap>(?:\s+|{_COMMENT})+)", re.DOTALL)
 _DIRECTIVE = re.compile(r"/[/*]\s*(?:synthesis|synopsys|pragma|xilinx|exemplar)\b", re.IGNORECASE)
@@ -61,6 +62,14 @@ _NETS_PER_WATCHER = 32
 def module_bodies(verilog: str) -> dict[str, str]:
     """What stands between each module's name and its `endmodule`, by name."""
     return dict(_MODULE.findall(verilog))
+
+
+def ports_of(body: str) -> tuple[dict[str, int], dict[str, int]]:
+    """The widths of a module's inputs and of its outputs, where they are plain numbers."""
+    ports: dict[str, dict[str, int]] = {"in": {}, "out": {}}
+    for direction, top, name in _DIRECTED.findall(body.partition(");")[0]):
+        ports[direction][name] = int(top or 0) + 1
+    return ports["in"], ports["out"]
 
 
 def instances(body: str) -> Iterator[tuple[str, dict[str, int]]]:

@@ -51,8 +51,10 @@ from farm.fpga import (
     VivadoSetup,
     check_fit,
     design_identity,
+    nextpnr,
 )
-from farm.plan import Plan, Request, Simulate, find_capacity, make_plan
+from farm.models import ZOO
+from farm.plan import Plan, Request, Simulate, find_capacity, is_runt_file, is_snapshot, make_plan
 from farm.scheduler import Session, queue_executor
 from farm.store import save_area
 from farm.targets import Capacity, TargetSpec, board_capacity, known_answer_design
@@ -132,16 +134,21 @@ def _file_names(plan: Plan) -> dict[str, str]:
     type=click.Choice([name for name, kind in KINDS.items() if not kind.emulated]),
     help="Synthesize each kernel inside this board's shell, by default with its lanes.",
 )
+@click.option(
+    "--timing",
+    is_flag=True,
+    help=f"Also find Fmax on an {nextpnr.DEVICE}, by default with {nextpnr.LANES} lanes.",
+)
 @queue_option
 @json_option
-def area(request: Request, shell: str | None, queue: bool, as_json: bool) -> None:
+def area(request: Request, shell: str | None, timing: bool, queue: bool, as_json: bool) -> None:
     """Synthesize MODEL's kernels with yosys, and record their size beside their cycles.
 
     MODEL is first checked as by `farm submit`, since the size of wrong hardware means nothing.
     """
-    kind = KINDS[shell] if shell else None
-    if kind and request.lanes is None:
-        request = msgspec.structs.replace(request, lanes=kind.lanes)
+    lanes = nextpnr.LANES if timing else KINDS[shell].lanes if shell else None
+    if request.lanes is None and _is_lowered(request):
+        request = msgspec.structs.replace(request, lanes=lanes)
     plans: list[Plan] = []
     try:
         with interruptible(), Session() as session:
@@ -152,7 +159,7 @@ def area(request: Request, shell: str | None, queue: bool, as_json: bool) -> Non
                 queue_executor(session, "synthesis") if queue else local_executor(session.workspace)
             )
             with chosen as executor:
-                (report,) = measure_areas([(plans[0], result)], executor, shell)
+                (report,) = measure_areas([(plans[0], result)], executor, shell, timing=timing)
             if isinstance(report, Failure):
                 raise error_of(report)
             with session.database.write() as connection:
@@ -160,12 +167,19 @@ def area(request: Request, shell: str | None, queue: bool, as_json: bool) -> Non
     except KeyboardInterrupt:
         raise CancelledError("the measurement was cancelled") from None
     if as_json:
-        verdict = {"verdict": result.verdict, "total": report.total}
+        verdict = {"verdict": result.verdict, "total": report.total, "fmax_mhz": report.fmax_mhz}
         print_json(msgspec.structs.asdict(report) | verdict)
     else:
         _print_report(report)
-        say_lines(f"\n{report.tool}; run {report.run}: {result.verdict}")
+        tools = "; ".join(filter(None, (report.tool, report.timing_tool)))
+        say_lines(f"\n{tools}; run {report.run}: {result.verdict}")
     sys.exit(result.verdict.exit_code)
+
+
+def _is_lowered(request: Request) -> bool:
+    """Whether the farm makes the design, which then has lanes."""
+    tests = is_snapshot(request) or is_runt_file(request)
+    return not request.design and (request.model in ZOO or not tests)
 
 
 def _print_report(report: AreaReport) -> None:
@@ -174,6 +188,14 @@ def _print_report(report: AreaReport) -> None:
     if len(report.kernels) > 1:
         rows.append(_row(sum(kernel.cycles for kernel in report.kernels), report.total, "all"))
     print_columns(rows, right=set(range(5)))
+    for kernel in report.kernels:
+        if path := kernel.critical_path:
+            clocks = ", between the gated and the free clock" if path.between_clocks else ""
+            say_lines(
+                f"\nFmax {kernel.fmax_mhz:g} MHz: kernel of {', '.join(kernel.layers)}\n"
+                f"critical path of {path.delay_ns:g} ns, {path.routing_ns:g} of them in wires"
+                f"{clocks}:\n" + "\n".join(f"  {signal}" for signal in path.through)
+            )
 
 
 def _row(cycles: int, size: Area, label: str) -> tuple[str, str, str, str, str, str]:

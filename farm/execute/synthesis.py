@@ -1,21 +1,30 @@
-"""The area of a run's hardware: the synthesis task, and the report that gathers its results."""
+"""The area and Fmax of a run's hardware: their tasks, and the report that gathers the results."""
 
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import structs
 
 from farm.execute.build import compile_design
 from farm.execute.executor import Executor
 from farm.execute.runner import Context, Needs
-from farm.fpga import KINDS, yosys
+from farm.fpga import KINDS, nextpnr, yosys
 from farm.hashing import hash_fields
-from farm.plan import Build, Plan, RecordResult, Synthesize, Task
-from farm.verdict import Area, AreaReport, Failure, KernelArea, RunResult, Verdict
+from farm.plan import Build, PlaceAndRoute, Plan, RecordResult, Synthesize, Task
+from farm.verdict import Area, AreaReport, CriticalPath, Failure, KernelArea, RunResult, Verdict
 
 logger = logging.getLogger(__name__)
 
 _NOT_REACHED = Failure(Verdict.INCOMPLETE, "the time ran out before every kernel was synthesized")
+
+
+class _Kernel(NamedTuple):
+    """A kernel's layers, and the ids of the tasks that measure it."""
+
+    layers: tuple[str, ...]
+    area: str
+    route: str | None
 
 
 def synthesize(work: Synthesize, needs: Needs, context: Context) -> RecordResult:
@@ -30,6 +39,22 @@ def synthesize(work: Synthesize, needs: Needs, context: Context) -> RecordResult
             cells = yosys.synthesize(sources, folder)
         artifacts.remember(key, cells)
     return RecordResult(artifacts.put_record(yosys.area_of(cells)), reused)
+
+
+def place_and_route(work: PlaceAndRoute, needs: Needs, context: Context) -> RecordResult:
+    """Finds the critical path of a kernel with yosys and nextpnr."""
+    artifacts, design = context.artifacts, compile_design(work.build, context)
+    sources = nextpnr.timing_sources(design, KINDS[work.shell] if work.shell else None)
+    tools = yosys.VERSION, nextpnr.FLOW, nextpnr.version(), nextpnr.OPTIONS
+    key = hash_fields("critical path", sources, tools)
+    path = artifacts.recall(key, CriticalPath) if work.build.reuse else None
+    reused = path is not None
+    if path is None:
+        with artifacts.scratch() as folder:
+            nextpnr.synthesize(sources, folder)
+            path = nextpnr.place_and_route(folder)
+        artifacts.remember(key, path)
+    return RecordResult(artifacts.put_record(path), reused)
 
 
 def kernels_of(plan: Plan) -> list[tuple[Build, tuple[str, ...]]]:
@@ -51,34 +76,60 @@ def measure_areas(
     executor: Executor,
     shell: str | None = None,
     seconds: float | None = None,
+    *,
+    timing: bool = False,
 ) -> list[AreaReport | Failure]:
-    """The area of each run's hardware. With `shell`, each kernel is inside that kind of board's."""
+    """The area of each run's hardware, and with `timing` its Fmax.
+
+    With `shell`, each kernel is inside that kind of board's.
+    """
     tasks: dict[str, Task] = {}
-    kernels: list[list[tuple[str, tuple[str, ...]]]] = []
-    for plan, _ in runs:
-        kernels.append([])
-        for build, layers in kernels_of(plan.with_compiler(executor.carry(plan.compiler))):
-            # Runs that differ only in their data share their kernels.
-            work = Synthesize(build=build, shell=shell)
-            name, label = f"area-{hash_fields(work)[:12]}", f"area of {layers[0]}"
-            tasks[name] = Task(id=name, work=work, label=label, seconds=60, memory_bytes=2 << 30)
-            kernels[-1].append((name, layers))
-    logger.info("synthesizing %d kernel(s)", len(tasks))
+
+    def add(work: Synthesize | PlaceAndRoute, label: str, seconds: float) -> str:
+        # Runs that differ only in their data share their kernels.
+        name = f"area-{hash_fields(work)[:12]}"
+        tasks[name] = Task(id=name, work=work, label=label, seconds=seconds, memory_bytes=2 << 30)
+        return name
+
+    def tasks_of(build: Build, layers: tuple[str, ...]) -> _Kernel:
+        area = add(Synthesize(build=build, shell=shell), f"area of {layers[0]}", 60)
+        route = PlaceAndRoute(build=build, shell=shell)
+        return _Kernel(layers, area, add(route, f"Fmax of {layers[0]}", 300) if timing else None)
+
+    carried = (plan.with_compiler(executor.carry(plan.compiler)) for plan, _ in runs)
+    kernels = [[tasks_of(*kernel) for kernel in kernels_of(plan)] for plan in carried]
+    count = sum(isinstance(task.work, Synthesize) for task in tasks.values())
+    logger.info("synthesizing %d kernel(s)%s", count, ", to place and route" if timing else "")
     results = {task.id: result for task, result in executor.run(list(tasks.values()), seconds)}
+    return [
+        _report(run, own, shell, results, executor.context)
+        for (_, run), own in zip(runs, kernels, strict=True)
+    ]
 
-    def report(run: RunResult, own: list[tuple[str, tuple[str, ...]]]) -> AreaReport | Failure:
-        cycles, measured = {layer.name: layer.cycles for layer in run.layers}, []
-        for name, layers in own:
-            if isinstance(result := results.get(name, _NOT_REACHED), Failure):
-                return result
-            area, total = (
-                executor.context.record(result, Area),
-                sum(map(cycles.__getitem__, layers)),
-            )
-            measured.append(
-                KernelArea(layers=layers, cycles=total, area=area, reused=result.reused)
-            )
-        tool = f"yosys {yosys.VERSION} for Xilinx 7-series"
-        return AreaReport(run=run.run, tool=tool, shell=shell, kernels=tuple(measured))
 
-    return [report(run, own) for (_, run), own in zip(runs, kernels, strict=True)]
+def _report(
+    run: RunResult, kernels: list[_Kernel], shell: str | None, results: Needs, context: Context
+) -> AreaReport | Failure:
+    cycles, measured = {layer.name: layer.cycles for layer in run.layers}, []
+    for layers, area, route in kernels:
+        own = [results.get(name, _NOT_REACHED) for name in (area, route) if name]
+        if failures := [result for result in own if isinstance(result, Failure)]:
+            return failures[0]
+        path = context.record(results[route], CriticalPath) if route else None
+        kernel = KernelArea(
+            layers=layers,
+            cycles=sum(cycles[layer] for layer in layers),
+            area=context.record(results[area], Area),
+            reused=all(isinstance(result, RecordResult) and result.reused for result in own),
+            fmax_mhz=path.fmax_mhz if path else None,
+            critical_path=path,
+        )
+        measured.append(kernel)
+    timed = any(kernel.route for kernel in kernels)
+    return AreaReport(
+        run=run.run,
+        tool=f"yosys {yosys.VERSION} for Xilinx 7-series",
+        shell=shell,
+        kernels=tuple(measured),
+        timing_tool=f"nextpnr {nextpnr.version()} for the {nextpnr.DEVICE}" if timed else None,
+    )

@@ -1,3 +1,4 @@
+from . import nextpnr as nextpnr
 from . import registers as registers
 from . import yosys as yosys
 from .arena import arena_bytes as arena_bytes

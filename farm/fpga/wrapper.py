@@ -47,16 +47,19 @@ def write_sources(design: Design, kind: BoardKind, folder: Path) -> list[str]:
     return list(sources)
 
 
+def render(template: str, **values: object) -> str:
+    """Fill in a template of Verilog from boards/."""
+    text = (resource_folder("boards") / template).read_text()
+    return jinja2.Template(
+        text, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    ).render(values)
+
+
 def _sources(design: Design, kind: BoardKind, identity: str) -> dict[str, str]:
     folder = resource_folder("boards") / "rtl"
     caches = plan_caches(design.memories, kind)
-    template = jinja2.Template(
-        (folder / f"{TOP}.v.j2").read_text(),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    top = template.render(
+    top = render(
+        f"rtl/{TOP}.v.j2",
         kind=kind,
         identity=identity,
         memories=list(zip(memory_ports(design), caches, strict=True)),

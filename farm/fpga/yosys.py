@@ -1,6 +1,6 @@
 """Measures a design by synthesizing it for Xilinx 7-series with yosys."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -39,16 +39,11 @@ def synthesis_sources(design: Design, shell: BoardKind | None) -> dict[str, str]
     return wrap(design, shell)
 
 
-def synthesize(sources: Mapping[str, str], folder: Path) -> dict[str, int]:
-    """The cells of the netlist, counted by type."""
+def run_script(sources: Mapping[str, str], steps: Sequence[str], folder: Path) -> None:
+    """Have yosys read the sources and take these steps, in `folder`."""
     for name, text in sources.items():
         (folder / name).write_text(text)
-    top = TOP if f"{TOP}.v" in sources else "main"
-    script = [
-        f"read_verilog -sv -defer {' '.join(sources)}",
-        f"{FLOW} -top {top}",
-        "tee -q -o cells.json stat -json",
-    ]
+    script = [f"read_verilog -sv -defer {' '.join(sources)}", *steps]
     yosys = optional_environment("yosys", [f"yosys={VERSION}"]) / "bin/yosys"
     command = Command(
         [str(yosys), "-q", "-p", "; ".join(script)],
@@ -59,6 +54,12 @@ def synthesize(sources: Mapping[str, str], folder: Path) -> dict[str, int]:
         memory_bytes=16 << 30,
     )
     require_success("yosys", run_process(command))
+
+
+def synthesize(sources: Mapping[str, str], folder: Path) -> dict[str, int]:
+    """The cells of the netlist, counted by type."""
+    top = TOP if f"{TOP}.v" in sources else "main"
+    run_script(sources, [f"{FLOW} -top {top}", "tee -q -o cells.json stat -json"], folder)
     try:
         statistics = msgspec.json.decode((folder / "cells.json").read_bytes(), type=_Statistics)
     except (OSError, msgspec.DecodeError) as error:

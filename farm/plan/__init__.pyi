@@ -20,6 +20,7 @@ from .results import SimulationResult as SimulationResult
 from .results import TaskResult as TaskResult
 from .snapshots import is_snapshot as is_snapshot
 from .suites import NothingToRunError as NothingToRunError
+from .suites import is_runt_file as is_runt_file
 from .suites import named_suites as named_suites
 from .tasks import REFERENCE_TASK as REFERENCE_TASK
 from .tasks import Build as Build
@@ -27,6 +28,7 @@ from .tasks import BuildBitstream as BuildBitstream
 from .tasks import ComputeReference as ComputeReference
 from .tasks import Diagnose as Diagnose
 from .tasks import Explore as Explore
+from .tasks import PlaceAndRoute as PlaceAndRoute
 from .tasks import ReduceProgram as ReduceProgram
 from .tasks import RunPrograms as RunPrograms
 from .tasks import Simulate as Simulate

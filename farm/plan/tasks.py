@@ -59,6 +59,13 @@ class Synthesize(Struct, frozen=True, kw_only=True, tag="synthesize"):
     """The kind of board whose shell goes around it."""
 
 
+class PlaceAndRoute(Struct, frozen=True, kw_only=True, tag="route"):
+    """Find the critical path of a kernel."""
+
+    build: Build
+    shell: str | None = None
+
+
 class BuildBitstream(Struct, frozen=True, kw_only=True, tag="bitstream"):
     """Have Vivado make the bundle of a design, for a kind of board."""
 
@@ -153,6 +160,7 @@ Work = (
     | Build
     | Simulate
     | Synthesize
+    | PlaceAndRoute
     | BuildBitstream
     | Diagnose
     | TryPasses

@@ -25,6 +25,7 @@ from .install import installation_lock as installation_lock
 from .install import last_line as last_line
 from .install import optional_environment as optional_environment
 from .install import optional_python as optional_python
+from .install import read_specs as read_specs
 from .install import tools_folder as tools_folder
 from .processes import run_process as run_process
 from .releases import PINNED_VERSION as PINNED_VERSION

@@ -1,6 +1,7 @@
 from . import diagnoses as diagnoses
 from .area import Area as Area
 from .area import AreaReport as AreaReport
+from .area import CriticalPath as CriticalPath
 from .area import KernelArea as KernelArea
 from .baselines import EXACT as EXACT
 from .baselines import apply_baselines as apply_baselines

@@ -1,4 +1,4 @@
-"""The size of a run's hardware, as it is stored and as `farm area --json` prints it."""
+"""The size and speed of a run's hardware, as it is stored and as `farm area --json` prints it."""
 
 from msgspec import Struct
 
@@ -13,14 +13,32 @@ class Area(Struct, frozen=True, kw_only=True):
     """Of 36 Kibit each. A half is one of 18 Kibit."""
 
 
+class CriticalPath(Struct, frozen=True, kw_only=True):
+    """The longest path between two registers of a placed and routed design."""
+
+    delay_ns: float
+    routing_ns: float
+    """The part of the delay that is in wires."""
+    through: tuple[str, ...]
+    """The signals along it, by the names that synthesis kept."""
+    between_clocks: bool = False
+    """Whether it runs between the shell's free clock and the design's gated one."""
+
+    @property
+    def fmax_mhz(self) -> float:
+        return round(1000 / self.delay_ns, 1)
+
+
 class KernelArea(Struct, frozen=True, kw_only=True):
-    """The area of one kernel."""
+    """The area of one kernel, and its highest clock if that was measured."""
 
     layers: tuple[str, ...]
     """The layers that run on this hardware."""
     cycles: int
     area: Area
     reused: bool = False
+    fmax_mhz: float | None = None
+    critical_path: CriticalPath | None = None
 
 
 class AreaReport(Struct, frozen=True, kw_only=True):
@@ -31,6 +49,12 @@ class AreaReport(Struct, frozen=True, kw_only=True):
     shell: str | None = None
     """The kind of board whose shell was synthesized with each kernel."""
     kernels: tuple[KernelArea, ...]
+    timing_tool: str | None = None
+
+    @property
+    def fmax_mhz(self) -> float | None:
+        """That of the slowest kernel."""
+        return min((k.fmax_mhz for k in self.kernels if k.fmax_mhz), default=None)
 
     @property
     def total(self) -> Area:
