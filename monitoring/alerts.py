@@ -34,6 +34,10 @@ _CHECK = _JOB + ": {{ .Labels.cell }} on {{ .Labels.target }}"
 _VERDICT = "{{ .Labels.verdict }}"
 _BOARD = "{{ .Labels.board }}"
 _SHARED_WORKERS = 'farm_workers{kind="shared"}'
+_ACCEPT_FIGURES = (
+    "The measured run's page names the kernels. If the loss is intended, "
+    "run `farm baseline accept RUN`."
+)
 
 _PAGE = "/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}"
 _SERVER = (
@@ -71,6 +75,22 @@ ALERTS = (
         summary=f"{_CHECK} takes more cycles than its baseline",
         runbook="`farm show RUN` names the layers. If the loss is intended, "
         "run `farm baseline accept RUN`.",
+        about_a_check=True,
+    ),
+    Alert(
+        name="FarmAreaRegression",
+        severity="warning",
+        expression=held("farm_check_larger_kernels") + " > 0",
+        summary=f"{_CHECK} takes more {{{{ .Labels.resource }}}} than was accepted",
+        runbook=_ACCEPT_FIGURES,
+        about_a_check=True,
+    ),
+    Alert(
+        name="FarmFmaxRegression",
+        severity="warning",
+        expression=held("farm_check_slower_kernels") + " > 0",
+        summary=f"{_CHECK} reaches a lower clock than was accepted",
+        runbook=_ACCEPT_FIGURES,
         about_a_check=True,
     ),
     Alert(

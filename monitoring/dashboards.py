@@ -106,6 +106,14 @@ def _results() -> dashboard.Dashboard:
             "percentunit",
         ),
         _graph("Area", chosen("area"), _CHECK + " {{resource}}"),
+        _graph("Fmax", chosen("fmax_hertz"), _CHECK, "hertz"),
+        _graph(
+            "Fmax against the accepted one",
+            f"{chosen('fmax_hertz')} / {chosen('baseline_fmax_hertz')} - 1",
+            _CHECK,
+            "percentunit",
+        ),
+        _table("Kernels over their accepted area", f"{chosen('larger_kernels')} > 0"),
         _graph("Compile time", chosen("duration_seconds", 'stage="build"'), _CHECK, "s"),
         _graph("Simulation time", chosen("duration_seconds", 'stage="simulation"'), _CHECK, "s"),
     )

@@ -88,6 +88,42 @@ tests:
         eval_time: 2m
         exp_samples: []
 
+  - name: a larger kernel fires until it is accepted
+    interval: 1m
+    input_series:
+      - series: 'farm_check_larger_kernels{farm_job="timing",cell="lenet",target="verilator",resource="luts"}'
+        values: 0 1 0
+    promql_expr_test:
+      - expr: ALERTS{alertname="FarmAreaRegression",alertstate="firing"}
+        eval_time: 0m
+        exp_samples: []
+      - expr: ALERTS{alertname="FarmAreaRegression",alertstate="firing"}
+        eval_time: 1m
+        exp_samples:
+          - labels: 'ALERTS{alertname="FarmAreaRegression",alertstate="firing",severity="warning",farm_job="timing",cell="lenet",target="verilator",resource="luts"}'
+            value: 1
+      - expr: ALERTS{alertname="FarmAreaRegression",alertstate="firing"}
+        eval_time: 2m
+        exp_samples: []
+
+  - name: a lower clock fires until it is accepted
+    interval: 1m
+    input_series:
+      - series: 'farm_check_slower_kernels{farm_job="timing",cell="lenet",target="verilator"}'
+        values: 0 1 0
+    promql_expr_test:
+      - expr: ALERTS{alertname="FarmFmaxRegression",alertstate="firing"}
+        eval_time: 0m
+        exp_samples: []
+      - expr: ALERTS{alertname="FarmFmaxRegression",alertstate="firing"}
+        eval_time: 1m
+        exp_samples:
+          - labels: 'ALERTS{alertname="FarmFmaxRegression",alertstate="firing",severity="warning",farm_job="timing",cell="lenet",target="verilator"}'
+            value: 1
+      - expr: ALERTS{alertname="FarmFmaxRegression",alertstate="firing"}
+        eval_time: 2m
+        exp_samples: []
+
   - name: a loss of precision fires
     interval: 1m
     input_series:

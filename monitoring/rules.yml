@@ -44,6 +44,36 @@ groups:
       description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
         | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
         }}; {{ . }}{{ end }}{{ end }}'
+  - alert: FarmAreaRegression
+    expr: max without (instance, job) (last_over_time(farm_check_larger_kernels[15m])) > 0
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} takes more {{ .Labels.resource
+        }} than was accepted'
+      runbook: The measured run's page names the kernels. If the loss is intended, run `farm baseline
+        accept RUN`.
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
+  - alert: FarmFmaxRegression
+    expr: max without (instance, job) (last_over_time(farm_check_slower_kernels[15m])) > 0
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} reaches a lower clock
+        than was accepted'
+      runbook: The measured run's page names the kernels. If the loss is intended, run `farm baseline
+        accept RUN`.
+      page: '{{ with query "last_over_time(farm_server_info[15m])" }}{{ (first .).Labels.url }}{{ end
+        }}/check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}'
+      description: '{{ with printf "farm_finding_info{farm_job=%q,cell=%q}" .Labels.farm_job .Labels.cell
+        | query }}{{ with (first .).Labels.layer }}layer {{ . }}{{ end }}{{ with (first .).Labels.bisection
+        }}; {{ . }}{{ end }}{{ end }}'
   - alert: FarmPrecisionLoss
     expr: max without (instance, job) (last_over_time(farm_check_verdict{verdict="imprecise"}[15m])) ==
       1

@@ -76,6 +76,20 @@ proc worst_slack {check} {
     return [get_property SLACK [get_timing_paths -max_paths 1 -nworst 1 $check]]
 }
 
+# A path that has no clock has no slack either, so the worst slack says nothing of it.
+proc untimed_pins {} {
+    set checks {no_clock unconstrained_internal_endpoints}
+    set report [check_timing -override_defaults $checks -return_string]
+    set pins 0
+    foreach check $checks {
+        if {![regexp "checking $check \\((\\d+)\\)" $report -> count]} {
+            error "check_timing reported nothing on $check"
+        }
+        incr pins $count
+    }
+    return $pins
+}
+
 # In batch mode, Vivado does not look among the boards that were installed from its store.
 catch { lappend board_folders [get_property LOCAL_ROOT_DIR [xhub::get_xstores xilinx_board_store]] }
 set_param board.repoPaths [concat $board_folders [get_param board.repoPaths]]
@@ -126,7 +140,11 @@ report_utilization -file utilization.rpt
 file copy project/shell.runs/impl_1/system_wrapper.bit shell.bit
 file copy [lindex [glob project/shell.{gen,srcs}/sources_1/bd/system/hw_handoff/system.hwh] 0] \
     shell.hwh
-set findings [list [version -short] [worst_slack -setup] [worst_slack -hold] end]
+# The processor's PLL gives a frequency near the one that was asked for, and that is what is timed.
+set shell_clock [get_clocks -of_objects [get_pins system_i/farm_shell_0/aclk]]
+set findings [list [version -short] [worst_slack -setup] [worst_slack -hold] \
+    [get_property STATS.TPWS [get_runs impl_1]] [untimed_pins] \
+    [get_property PERIOD $shell_clock] end]
 set result [open result.txt w]
 puts $result [join $findings \n]
 close $result

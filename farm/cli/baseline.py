@@ -1,4 +1,4 @@
-"""`farm baseline`: list or accept the cycle counts that runs are held to."""
+"""`farm baseline`: list or accept the cycles, area and Fmax that runs are held to."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,6 +15,7 @@ from farm.store import (
     Connection,
     Run,
     RunKind,
+    accept_figures,
     baselines,
     find_run,
     finished_result,
@@ -37,7 +38,7 @@ class _Accepted(Struct, frozen=True):
 
 @click.group()
 def baseline() -> None:
-    """List or accept the cycle counts that runs are held to."""
+    """List or accept the cycles, area and Fmax that runs are held to."""
 
 
 @baseline.command("list")
@@ -71,7 +72,7 @@ def list_(model: str | None, as_json: bool) -> None:
 @click.option("--layer", "wanted", multiple=True, metavar="NAME", help="Accept only this layer.")
 @json_option
 def accept(names: Sequence[str], job: str | None, wanted: Sequence[str], as_json: bool) -> None:
-    """Make the cycles of each RUN the baselines, whether they are more or fewer.
+    """Make each RUN's cycles, and its area and Fmax if measured, the baselines, better or worse.
 
     RUN is an id, the start of one, or `last`. Layers that did not run exactly are left out.
     """
@@ -85,6 +86,7 @@ def accept(names: Sequence[str], job: str | None, wanted: Sequence[str], as_json
         accepted = [change for result in results for change in _changes(connection, result)]
         for result in results:
             baselines.accept_baselines(connection, result)
+        figures = [f for result in results for f in accept_figures(connection, result.run, wanted)]
     left_out = [
         {"run": result.run, "layer": layer.name, "verdict": layer.verdict}
         for result in results
@@ -92,7 +94,7 @@ def accept(names: Sequence[str], job: str | None, wanted: Sequence[str], as_json
         if layer.baseline_key and layer not in measured_layers(result)
     ]
     if as_json:
-        print_json({"accepted": accepted, "left_out": left_out})
+        print_json({"accepted": accepted, "left_out": left_out, "figures": figures})
         return
     if moved := [change for change in accepted if change.before != change.after]:
         rows = [("model", "layer", "before", "after", "change")]
@@ -101,6 +103,9 @@ def accept(names: Sequence[str], job: str | None, wanted: Sequence[str], as_json
             for c in moved
         ]
         print_columns(rows, right={2, 3, 4})
+    for figure in figures:
+        if figure.value != figure.accepted:
+            say(figure.summary)
     for entry in left_out:
         say("left out {layer} of run {run}, which ended as {verdict}".format(**entry))
     say(f"moved {len(moved)} of {len(accepted)} baselines")

@@ -56,7 +56,7 @@ from farm.fpga import (
 from farm.models import ZOO
 from farm.plan import Plan, Request, Simulate, find_capacity, is_runt_file, is_snapshot, make_plan
 from farm.scheduler import Session, queue_executor
-from farm.store import save_area
+from farm.store import compare_figures, save_area
 from farm.targets import Capacity, TargetSpec, board_capacity, known_answer_design
 from farm.verdict import EXACT, Area, AreaReport, Failure
 
@@ -164,15 +164,18 @@ def area(request: Request, shell: str | None, timing: bool, queue: bool, as_json
                 raise error_of(report)
             with session.database.write() as connection:
                 save_area(connection, report)
+                worse = [figure for figure in compare_figures(connection, report) if figure.worse]
     except KeyboardInterrupt:
         raise CancelledError("the measurement was cancelled") from None
     if as_json:
-        verdict = {"verdict": result.verdict, "total": report.total, "fmax_mhz": report.fmax_mhz}
-        print_json(msgspec.structs.asdict(report) | verdict)
+        whole = {"total": report.total, "fmax_mhz": report.fmax_mhz, "worse": worse}
+        print_json(msgspec.structs.asdict(report) | {"verdict": result.verdict} | whole)
     else:
         _print_report(report)
         tools = "; ".join(filter(None, (report.tool, report.timing_tool)))
         say_lines(f"\n{tools}; run {report.run}: {result.verdict}")
+        for figure in worse:
+            say_lines(f"worse than accepted: {figure.summary}")
     sys.exit(result.verdict.exit_code)
 
 

@@ -51,7 +51,7 @@ from farm.verdict import Verdict
 def history(
     model: str | None, layer: str | None, job: str | None, limit: int, as_json: bool
 ) -> None:
-    """Show MODEL's cycles and area over time, and its failures, grouped and marked new or known.
+    """Show MODEL's cycles, area and Fmax over time, and its failures, marked new or known.
 
     Without MODEL, show the last job runs and the failures of the last 30 days.
     """
@@ -130,7 +130,8 @@ def _job_row(job_run: JobRun) -> tuple[str, ...]:
 def _print_series(series: trends.Series) -> None:
     with_area = any(point.area for point in series.points)
     sizes = ("LUTs", "flip-flops", "DSPs", "block RAMs") if with_area else ()
-    figures = ("cycles", "vs previous", "vs baseline", *sizes, "seed")
+    clock = ("MHz",) if any(point.fmax_mhz for point in series.points) else ()
+    figures = ("cycles", "vs previous", "vs baseline", *sizes, *clock, "seed")
     rows = [("run", "submitted", "verdict", *figures, "compiler")]
     previous = None
     for point in series.points:
@@ -140,7 +141,8 @@ def _print_series(series: trends.Series) -> None:
         )
         verdict = marked(point.verdict, point.target)
         start = (point.run, when(point.created), verdict, count(point.cycles))
-        rows.append((*start, *changes, *area, str(point.seed), _compiler(point)))
+        fmax = (count(point.fmax_mhz) for _ in clock)
+        rows.append((*start, *changes, *area, *fmax, str(point.seed), _compiler(point)))
         previous = previous if point.cycles is None else point.cycles
     print_columns(rows, right=set(range(3, 3 + len(figures))))
 
@@ -200,6 +202,8 @@ def _print_comparison(comparison: RunComparison) -> None:
         sides = [structs.astuple(s) if s else (None,) * 4 for s in (area.before, area.after)]
         for name, *pair in zip(("LUTs", "flip-flops", "DSPs", "block RAMs"), *sides, strict=True):
             rows.append((name, *_figures(Change(*pair)), "", ""))
+    if comparison.fmax_mhz.before or comparison.fmax_mhz.after:
+        rows.append(("Fmax in MHz", *_figures(comparison.fmax_mhz), "", ""))
     print_columns(rows, right={1, 2, 3})
 
 
@@ -207,7 +211,7 @@ def _setting(value: object) -> str:
     return "none" if value in (None, "", ()) else str(value)
 
 
-def _figures(change: Change[int]) -> tuple[str, str, str]:
+def _figures(change: Change[int] | Change[float]) -> tuple[str, str, str]:
     if not (change.before or change.after):
         return "", "", ""
     return count(change.before), count(change.after), relative_change(change.before, change.after)

@@ -19,10 +19,12 @@ _LARGEST_FILE = 1 << 28
 
 
 class Timing(msgspec.Struct, frozen=True):
-    """The worst slack that Vivado reported."""
+    """The worst slack that Vivado reported, and at which clock."""
 
     setup_slack_ns: float
     hold_slack_ns: float
+    period_ns: float | None = None
+    """The first release's bundles have none."""
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,6 +41,12 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """SHA-256, which a board can check with Python alone."""
     logic: str = ""
     """The design's `logic_identity`. The first release's bundles have none."""
+
+    @property
+    def highest_mhz(self) -> float:
+        """The fastest clock that it may get. Vivado may have timed a slower one than was asked."""
+        period = self.timing and self.timing.period_ns
+        return min(self.clock_mhz, 1000 / period) if period else self.clock_mhz
 
     def is_of(self, identity: str, logic: str) -> bool:
         """Whether it holds the hardware with these two hashes."""

@@ -81,19 +81,22 @@ def judge_project(folder: Path) -> Manifest:
     """What a built project holds. Raises BuildError unless it meets timing."""
     try:
         plan = msgspec.json.decode(_read_note(folder / _PLAN), type=Manifest)
-        version, setup, hold, end = (
+        version, setup, hold, *more, end = (
             line.strip() for line in _read_note(folder / RESULT).split("\n")
         )
         if end != "end":
             raise ValueError(f"{RESULT} is cut short")
-        timing = Timing(float(setup or "nan"), float(hold or "nan"))
+        # The first release's script wrote only the two slacks.
+        pulse_width, untimed, period = (float(line or "nan") for line in more or "000")
+        timing = Timing(float(setup or "nan"), float(hold or "nan"), period or None)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{folder} is not a finished project ({_reason(error)}); "
             f"run `vivado -mode batch -source {SCRIPT}` there"
         ) from error
-    _check_timing(timing, plan.clock_mhz, folder / "timing.rpt")
-    return msgspec.structs.replace(plan, tool=f"Vivado {version}", timing=timing)
+    manifest = msgspec.structs.replace(plan, tool=f"Vivado {version}", timing=timing)
+    _check_timing(timing, manifest.highest_mhz, pulse_width, untimed, folder / "timing.rpt")
+    return manifest
 
 
 def pack_project(folder: Path, manifest: Manifest, bundle: Path) -> Path:
@@ -117,10 +120,17 @@ def _reason(error: Exception) -> str:
     return f"{_PLAN} or {RESULT} is damaged"
 
 
-def _check_timing(timing: Timing, clock_mhz: float, report: Path) -> None:
+def _check_timing(
+    timing: Timing, clock_mhz: float, pulse_width: float, untimed: float, report: Path
+) -> None:
     setup, hold = timing.setup_slack_ns, timing.hold_slack_ns
-    if not (math.isfinite(setup) and math.isfinite(hold)):
+    if not all(map(math.isfinite, (setup, hold, pulse_width, timing.period_ns or 0))):
         raise BuildError(f"Vivado timed no path, so the clock is not constrained; see {report}")
+    if untimed:
+        raise BuildError(
+            f"Vivado left {untimed:g} pins untimed, so the design may fail at any clock; "
+            f"see `check_timing` in {report}, and look for a latch or a clock made of logic"
+        )
     if setup < 0:
         reachable = max(1, int(1000 / (1000 / clock_mhz - setup)))
         raise SlowDesignError(
@@ -131,4 +141,8 @@ def _check_timing(timing: Timing, clock_mhz: float, report: Path) -> None:
     if hold < 0:
         raise BuildError(
             f"the design misses hold timing by {-hold:g} ns; see {report}, or use fewer --lanes"
+        )
+    if pulse_width < 0:
+        raise BuildError(
+            f"the clock's pulses are too short for the device; see {report}, or lower --clock-mhz"
         )

@@ -50,9 +50,10 @@ def write_sources(design: Design, kind: BoardKind, folder: Path) -> list[str]:
 def render(template: str, **values: object) -> str:
     """Fill in a template of Verilog from boards/."""
     text = (resource_folder("boards") / template).read_text()
-    return jinja2.Template(
+    parsed: jinja2.Template = jinja2.Template(
         text, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
-    ).render(values)
+    )
+    return parsed.render(values)
 
 
 def _sources(design: Design, kind: BoardKind, identity: str) -> dict[str, str]:

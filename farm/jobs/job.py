@@ -84,6 +84,8 @@ class Job(Struct, frozen=True, kw_only=True):
     cells: tuple[Cell, ...] = ()
     compilers: dict[str, Branch] = {}
     area: bool = False
+    timing: bool = False
+    """Whether the area step also places and routes."""
     diagnose: DiagnoseStep | None = None
     passes: PassesStep | None = None
     explore: ExploreStep | None = None

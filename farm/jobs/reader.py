@@ -68,6 +68,7 @@ class _JobFile(_Table, frozen=True):
     cell_time_limit: _Time | None = None
     parallel: Annotated[int, Meta(ge=1)] | None = None
     area: bool = False
+    timing: bool = False
     matrix: dict[str, Any] | list[dict[str, Any]] = []
     compilers: dict[str, _Compiler] = {}
     diagnose: _Diagnose | None = None
@@ -108,7 +109,8 @@ class _JobReader:
             parallel=file.parallel,
             compilers={name: self._branch(name, table) for name, table in file.compilers.items()},
             cells=cells,
-            area=file.area,
+            area=file.area or file.timing,
+            timing=file.timing,
             diagnose=self._diagnosis(any(cell.branch for cell in cells)),
             passes=self._pass_matrix(),
             explore=self._exploration(),

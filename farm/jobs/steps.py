@@ -14,7 +14,7 @@ from farm.jobs.job import Job
 from farm.jobs.regressions import bisect_regressions, find_regression
 from farm.plan import Request
 from farm.scheduler import JobCell, Session, failed_run, load_plan, queue_executor
-from farm.store import Run, RunKind, StepResult, attach, failure_groups, save_area
+from farm.store import Run, RunKind, StepResult, attach, compare_figures, failure_groups, save_area
 from farm.toolchain import resolve_compiler
 from farm.verdict import BLAME, EXACT, REDUCTION, Failure, Verdict, worst
 
@@ -115,7 +115,8 @@ def _area(given: StepInput, executor: Executor) -> StepResult:
     session, limit = given.session, given.job.cell_time_limit
     exact = [run for run in given.runs if run.verdict in EXACT]
     plans = [(load_plan(session.workspace.artifacts, r), session.result(r.id)) for r in exact]
-    reports = measure_areas(plans, executor, seconds=limit and limit * len(exact))
+    seconds = limit and limit * len(exact)
+    reports = measure_areas(plans, executor, seconds=seconds, timing=given.job.timing)
     lines, faults = [], []
     for run, report in zip(exact, reports, strict=True):
         if isinstance(report, Failure):
@@ -124,11 +125,13 @@ def _area(given: StepInput, executor: Executor) -> StepResult:
             continue
         with session.database.write() as connection:
             save_area(connection, report)
-        size = report.total
+            worse = [figure for figure in compare_figures(connection, report) if figure.worse]
+        size, clock = report.total, f", {report.fmax_mhz:g} MHz" if report.fmax_mhz else ""
         lines.append(
             f"{run.cell}: {size.luts:,} LUTs, {size.flip_flops:,} flip-flops, "
-            f"{size.dsps:,} DSPs, {size.block_rams:g} block RAMs"
+            f"{size.dsps:,} DSPs, {size.block_rams:g} block RAMs{clock}"
         )
+        lines += (f"{run.cell}: worse than accepted: {figure.summary}" for figure in worse)
     return StepResult(
         name="area",
         verdict=worst([Verdict.PASS, *faults]),

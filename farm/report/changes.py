@@ -44,6 +44,7 @@ class RunComparison(Struct, frozen=True, kw_only=True):
     cycles: Change[int]
     error: Change[float]
     area: Change[Area]
+    fmax_mhz: Change[float]
     settings: dict[str, Change[object]]
     """The options, compiler and tool versions that differ."""
     layers: tuple[LayerChange, ...]
@@ -51,7 +52,8 @@ class RunComparison(Struct, frozen=True, kw_only=True):
 
 def compare_runs(connection: Connection, before: Run, after: Run) -> RunComparison:
     first, second = (finished_result(connection, run.id) for run in (before, after))
-    areas = {run: r.total for run, r in load_areas(connection, [before.id, after.id]).items()}
+    measured = load_areas(connection, [before.id, after.id])
+    reports = [measured.get(run.id) for run in (before, after)]
     old, new = _settings(before, first), _settings(after, second)
     settings = {name: Change(old.get(name), new.get(name)) for name in old | new}
     earlier, later = ({layer.name: layer for layer in r.layers} for r in (first, second))
@@ -60,7 +62,8 @@ def compare_runs(connection: Connection, before: Run, after: Run) -> RunComparis
         verdict=Change(first.verdict, second.verdict),
         cycles=Change(_cycles(first), _cycles(second)),
         error=Change(first.error, second.error),
-        area=Change(areas.get(before.id), areas.get(after.id)),
+        area=Change(*(report.total if report else None for report in reports)),
+        fmax_mhz=Change(*(report.fmax_mhz if report else None for report in reports)),
         settings={name: change for name, change in settings.items() if change.differs},
         layers=tuple(_layer(name, earlier.get(name), later.get(name)) for name in earlier | later),
     )

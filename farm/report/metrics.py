@@ -1,6 +1,7 @@
 """Prometheus metrics. Each scrape reads the database, so no process holds a count of its own."""
 
 import os
+from collections import Counter
 from typing import get_args
 
 from msgspec import structs
@@ -11,7 +12,7 @@ from farm.errors import InputError
 from farm.hashing import hash_fields
 from farm.report.schedules import Schedules, series_name
 from farm.store import SHARED_QUEUE, Database, QueueStatus, Run, TaskState, board_health, dashboard
-from farm.verdict import EXACT, Verdict
+from farm.verdict import EXACT, FMAX, AreaReport, Figure, Verdict
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SUBMITTED = "(submit)"
@@ -37,6 +38,10 @@ _FAMILIES: dict[str, tuple[tuple[str, ...], str]] = {
     "check_tolerance_ratio": (_CHECK, "The relative error that is allowed."),
     "check_duration_seconds": ((*_CHECK, "stage"), "Time in each stage, less what was reused."),
     "check_area": ((*_CHECK, "resource"), "Resources that the kernels take, where measured."),
+    "check_fmax_hertz": (_CHECK, "The highest clock of the slowest kernel, where measured."),
+    "check_baseline_fmax_hertz": (_CHECK, "The lowest of its kernels' accepted clocks."),
+    "check_larger_kernels": ((*_CHECK, "resource"), "Kernels that take more than was accepted."),
+    "check_slower_kernels": (_CHECK, "Kernels whose Fmax is lower than was accepted."),
     "check_timestamp_seconds": (_CHECK, "When the check's run finished."),
     "finding_info": ((*_CHECK, "layer", "bisection"), "What is known of a failing check."),
     "server_info": (("url",), "Where the pages are, for the links in alerts."),
@@ -142,8 +147,22 @@ def _add_check(samples: Samples, check: dashboard.Check) -> None:
     samples.add("check_duration_seconds", run.build_seconds, *labels, "build")
     samples.add("check_duration_seconds", run.simulation_seconds, *labels, "simulation")
     samples.add("check_timestamp_seconds", run.finished, *labels)
-    for resource, amount in (structs.asdict(check.area) if check.area else {}).items():
+    if check.area:
+        _add_hardware(samples, check.area, check.figures, labels)
+
+
+def _add_hardware(
+    samples: Samples, report: AreaReport, figures: list[Figure], labels: list[str]
+) -> None:
+    worse = Counter(figure.resource for figure in figures if figure.worse)
+    for resource, amount in structs.asdict(report.total).items():
         samples.add("check_area", amount, *labels, resource)
+        samples.add("check_larger_kernels", worse[resource], *labels, resource)
+    if report.fmax_mhz:
+        accepted = [f.accepted * 1e6 for f in figures if f.resource == FMAX and f.accepted]
+        samples.add("check_fmax_hertz", report.fmax_mhz * 1e6, *labels)
+        samples.add("check_baseline_fmax_hertz", min(accepted, default=None), *labels)
+        samples.add("check_slower_kernels", worse[FMAX], *labels)
 
 
 def _add_jobs(samples: Samples, overview: dashboard.Overview, schedules: Schedules) -> None:

@@ -5,11 +5,13 @@ from . import failures as failures
 from . import job_runs as job_runs
 from . import schema as schema
 from . import trends as trends
+from .areas import accept_figures as accept_figures
+from .areas import compare_figures as compare_figures
+from .areas import load_areas as load_areas
+from .areas import save_area as save_area
 from .attachments import attach as attach
 from .attachments import attachment as attachment
 from .attachments import diagnosis_line as diagnosis_line
-from .attachments import load_areas as load_areas
-from .attachments import save_area as save_area
 from .baselines import judge_cycles as judge_cycles
 from .board_health import BoardHealthStore as BoardHealthStore
 from .collection import collect_garbage as collect_garbage

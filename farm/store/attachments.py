@@ -1,6 +1,5 @@
 """Records added to a run after its verdict, such as a diagnosis or an area: one of each kind."""
 
-from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
@@ -8,9 +7,7 @@ import sqlalchemy as sa
 
 from farm.store.database import Now, upsert
 from farm.store.schema import attachments
-from farm.verdict import BISECTION, BLAME, REDUCTION, AreaReport, Bisection, Blame, Reduction
-
-_AREA = "area"
+from farm.verdict import BISECTION, BLAME, REDUCTION, Bisection, Blame, Reduction
 
 Record = TypeVar("Record")
 
@@ -34,21 +31,6 @@ def attachment(
         )
     )
     return None if document is None else msgspec.json.decode(document, type=record_type)
-
-
-def save_area(connection: sa.Connection, report: AreaReport) -> None:
-    """Attach an area to its run. One with a shell is kept apart, and out of the history."""
-    attach(connection, report.run, f"{_AREA} {report.shell}" if report.shell else _AREA, report)
-
-
-def load_areas(connection: sa.Connection, runs: Iterable[str]) -> dict[str, AreaReport]:
-    """The kernels' own areas by run, for those of `runs` that have been measured."""
-    rows = connection.execute(
-        sa.select(attachments.c.run, attachments.c.document).where(
-            attachments.c.kind == _AREA, attachments.c.run.in_(list(runs))
-        )
-    )
-    return {run: msgspec.json.decode(document, type=AreaReport) for run, document in rows}
 
 
 def diagnosis_line(connection: sa.Connection, run_id: str) -> str:

@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterable
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.attachments import attachment, load_areas
+from farm.store.areas import compare_figures, last_measured
+from farm.store.attachments import attachment
 from farm.store.board_health import BoardHealth, select_board_health
 from farm.store.database import Now
 from farm.store.job_runs import JobRun, StepResult, job_times, list_job_runs
 from farm.store.queue import QueueStatus, load_queue
 from farm.store.runs import INCONCLUSIVE, IS_CHECK, IS_CONCLUSIVE, Run, select_runs
 from farm.store.schema import BASELINE_OF_LAYER, baselines, layers, runs
-from farm.verdict import BISECTION, EXACT, Area, Bisection, Verdict
+from farm.verdict import BISECTION, EXACT, AreaReport, Bisection, Figure, Verdict
 
 CONCLUSIVE = tuple(verdict for verdict in Verdict if verdict not in INCONCLUSIVE)
 
@@ -65,7 +66,9 @@ class Check(Struct, frozen=True, kw_only=True):
 
     run: Run
     drift: Drift
-    area: Area | None
+    area: AreaReport | None
+    """Its newest, which may be of an earlier run."""
+    figures: list[Figure]
     wrong: Run | None
     """Its last mismatch or hang, unless its hardware has been exact since."""
 
@@ -106,7 +109,7 @@ def load_overview(connection: sa.Connection, scheduled: Collection[str] = ()) ->
     numbers = _latest_of_cells(connection, jobs.values()) + _latest_of_submits(connection, now)
     chosen = select_runs(connection, runs.c.number.in_(numbers))
     ids = [run.id for run in chosen]
-    drifts, areas = measure_drift(connection, ids), load_areas(connection, ids)
+    drifts, areas = measure_drift(connection, ids), last_measured(connection, chosen)
     return Overview(
         now=now,
         jobs=jobs,
@@ -114,7 +117,8 @@ def load_overview(connection: sa.Connection, scheduled: Collection[str] = ()) ->
             Check(
                 run=run,
                 drift=drifts.get(run.id, Drift()),
-                area=areas[run.id].total if run.id in areas else None,
+                area=areas.get(run.id),
+                figures=compare_figures(connection, areas[run.id]) if run.id in areas else [],
                 wrong=_uncured_fault(connection, run),
             )
             for run in chosen

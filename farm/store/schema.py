@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from farm.text import as_unicode
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = sa.MetaData()
 
@@ -147,6 +147,19 @@ baselines = sa.Table(
 
 BASELINE_OF_LAYER = baselines.c.key == layers.c.baseline_key + layers.c.baseline_owner
 """Joins a layer to its present baseline, whose key is the layer's own followed by the owner."""
+
+# Area and Fmax. Figures of another tool cannot be compared, so the tool is part of the key.
+accepted_figures = sa.Table(
+    "accepted_figures",
+    metadata,
+    *(
+        sa.Column(name, Text, primary_key=True)
+        for name in ("series", "owner", "kernel", "resource", "tool")
+    ),
+    _required("value", sa.Double),
+    sa.Column("run", Text, sa.ForeignKey("runs.id"), nullable=False),
+    _required("accepted", sa.Double),
+)
 
 tasks = sa.Table(
     "tasks",

@@ -1,4 +1,4 @@
-"""Cycles and area over time, for `farm history` and the history pages."""
+"""Cycles, area and Fmax over time, for `farm history` and the history pages."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 
-from farm.store.attachments import load_areas
+from farm.store.areas import load_areas
 from farm.store.runs import IS_CHECK, LIVE, Run, of_model, select_runs, series_label
 from farm.store.schema import layers, runs
 from farm.toolchain import CONTENT_DIGITS
@@ -40,6 +40,8 @@ class Point(Struct, frozen=True, kw_only=True):
     compiler_changed: bool
     """The compiler or its flags differ from the point before."""
     area: Area | None
+    fmax_mhz: float | None
+    """That of the slowest kernel."""
 
 
 class Series(Struct, frozen=True, kw_only=True):
@@ -183,6 +185,7 @@ def _points(connection: sa.Connection, chosen: list[Run], layer: str | None) -> 
             }
     points, changes = [], compiler_changes(chosen)
     for at, run in enumerate(chosen):
+        measured = _kernels_of(areas.get(run.id), layer)
         point = Point(
             run=run.id,
             created=run.created,
@@ -199,14 +202,15 @@ def _points(connection: sa.Connection, chosen: list[Run], layer: str | None) -> 
             compiler_commit=run.compiler_commit,
             compiler_flags=run.compiler_flags,
             compiler_changed=at in changes,
-            area=_area(areas.get(run.id), layer),
+            area=measured.total if measured else None,
+            fmax_mhz=measured.fmax_mhz if measured else None,
         )
         points.append(msgspec.structs.replace(point, **parts[run.id]))
     return tuple(points)
 
 
-def _area(report: AreaReport | None, layer: str | None) -> Area | None:
+def _kernels_of(report: AreaReport | None, layer: str | None) -> AreaReport | None:
     if report is None:
         return None
     kernels = tuple(k for k in report.kernels if layer is None or layer in k.layers)
-    return msgspec.structs.replace(report, kernels=kernels).total if kernels else None
+    return msgspec.structs.replace(report, kernels=kernels) if kernels else None

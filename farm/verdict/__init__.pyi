@@ -1,7 +1,10 @@
 from . import diagnoses as diagnoses
+from .area import FMAX as FMAX
+from .area import NOISE as NOISE
 from .area import Area as Area
 from .area import AreaReport as AreaReport
 from .area import CriticalPath as CriticalPath
+from .area import Figure as Figure
 from .area import KernelArea as KernelArea
 from .baselines import EXACT as EXACT
 from .baselines import apply_baselines as apply_baselines

@@ -1,6 +1,17 @@
 """The size and speed of a run's hardware, as it is stored and as `farm area --json` prints it."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
+
+FMAX = "fmax_mhz"
+NOISE = {"luts": 0.05, "flip_flops": 0.01, "dsps": 0, "block_rams": 0, FMAX: 0.15}
+"""The share by which the tools alone may worsen each figure. benchmarks/timing.py measures it."""
+_UNITS = {
+    "luts": "LUTs",
+    "flip_flops": "flip-flops",
+    "dsps": "DSPs",
+    "block_rams": "block RAMs",
+    FMAX: "MHz",
+}
 
 
 class Area(Struct, frozen=True, kw_only=True):
@@ -41,6 +52,35 @@ class KernelArea(Struct, frozen=True, kw_only=True):
     critical_path: CriticalPath | None = None
 
 
+class Figure(Struct, frozen=True, kw_only=True):
+    """One resource of a kernel, or its Fmax, beside the accepted value."""
+
+    kernel: str
+    """The first of its layers."""
+    resource: str
+    value: float
+    tool: str
+    accepted: float | None = None
+
+    @property
+    def unit(self) -> str:
+        return _UNITS[self.resource]
+
+    @property
+    def worse(self) -> bool:
+        """Whether it is worse than the accepted value by more than the tools' noise."""
+        if self.accepted is None:
+            return False
+        loss = self.accepted - self.value if self.resource == FMAX else self.value - self.accepted
+        return loss > NOISE[self.resource] * self.accepted
+
+    @property
+    def summary(self) -> str:
+        """Its change from the accepted value, on one line."""
+        before = "none" if self.accepted is None else f"{self.accepted:,.12g}"
+        return f"the kernel of {self.kernel}: {before} -> {self.value:,.12g} {self.unit}"
+
+
 class AreaReport(Struct, frozen=True, kw_only=True):
     """The areas of all the kernels of a run."""
 
@@ -55,6 +95,16 @@ class AreaReport(Struct, frozen=True, kw_only=True):
     def fmax_mhz(self) -> float | None:
         """That of the slowest kernel."""
         return min((k.fmax_mhz for k in self.kernels if k.fmax_mhz), default=None)
+
+    def figures(self) -> list[Figure]:
+        """All that was measured of each kernel."""
+        tools = {FMAX: self.timing_tool or ""}
+        return [
+            Figure(kernel=k.layers[0], resource=name, value=value, tool=tools.get(name, self.tool))
+            for k in self.kernels
+            for name, value in (structs.asdict(k.area) | {FMAX: k.fmax_mhz}).items()
+            if value is not None
+        ]
 
     @property
     def total(self) -> Area:

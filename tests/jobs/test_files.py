@@ -11,7 +11,7 @@ from tests.jobs.helpers import command, document, write_job
 
 MATRIX = '[[matrix]]\nmodel = "mlp"\n'
 BRANCH = '[compilers.main]\nrepository = "calyx"\nbuild = "make"\n'
-SHIPPED = ["calyx-main", "nightly", "overnight-boards", "smoke", "weekly"]
+SHIPPED = ["calyx-main", "nightly", "overnight-boards", "smoke", "timing", "weekly"]
 
 
 def test_each_table_is_a_product_and_a_repeated_cell_runs_once(tmp_path):
@@ -188,7 +188,7 @@ def test_every_cell_of_a_shipped_job_can_be_planned(name, home, compiler):
 
 
 def test_the_shipped_board_job_waits_for_boards(home):
-    assert list(load_jobs(home.home).jobs) == ["calyx-main", "nightly", "smoke", "weekly"]
+    assert list(load_jobs(home.home).jobs) == [n for n in SHIPPED if n != "overnight-boards"]
     home.home.mkdir()
     (home.home / "boards.toml").touch()
     assert list(load_jobs(home.home).jobs) == SHIPPED

@@ -223,10 +223,17 @@ def test_only_a_new_failure_is_diagnosed(folder, calyx):
 
 
 @pytest.mark.full
-def test_a_job_records_area_in_the_history(folder):
-    document("run", write_job(folder, f"area = true\n{ADDER}"))
+def test_a_job_records_area_and_fmax_in_the_history(folder):
+    (step,) = document("run", write_job(folder, f"timing = true\n{ADDER}"))["steps"]
     (point,) = document("history", "adder.futil")["series"][0]["points"]
     assert point["area"]["luts"] > 0
+    assert 30 < point["fmax_mhz"] < 300
+    assert step["details"][0].endswith(f"block RAMs, {point['fmax_mhz']:g} MHz")
+
+    by_hand = document("area", folder / "adder.futil", "--timing", "--runtime", "native")
+    (kernel,) = by_hand["kernels"]
+    assert (kernel["fmax_mhz"], kernel["reused"], by_hand["worse"]) == (point["fmax_mhz"], True, [])
+    assert any(name.startswith("memory") for name in kernel["critical_path"]["through"])
 
 
 @pytest.mark.full

@@ -8,7 +8,7 @@ from farm.report import Schedules, export_metrics
 from farm.scheduler import JobCell, run_columns
 from farm.store import BoardHealthStore, add_run, finish_run, get_run, judge_cycles, save_area
 from farm.store.job_runs import JobProgress, add_job_run, finish_job_run
-from farm.verdict import Area, AreaReport, KernelArea, RunResult, Verdict, worst
+from farm.verdict import Area, AreaReport, CriticalPath, KernelArea, RunResult, Verdict, worst
 from tests.store.records import layer
 
 on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
@@ -51,11 +51,16 @@ def store_job(database, verdicts, name="nightly", *, cells=None, steps=(), **col
     return results
 
 
-def store_area(database, run, luts=1234):
-    area = Area(luts=luts, flip_flops=567, dsps=8, block_rams=1.5)
-    kernels = (KernelArea(layers=("fc",), cycles=100, area=area),)
+def store_area(database, run, luts=1234, fmax_mhz=None, beside=None, timing_tool="nextpnr"):
+    """`beside` has the Fmax of further kernels, by their layers."""
+    area, kernels = Area(luts=luts, flip_flops=567, dsps=8, block_rams=1.5), []
+    for name, mhz in ({"fc": fmax_mhz} | (beside or {})).items():
+        path = mhz and CriticalPath(delay_ns=1000 / mhz, routing_ns=1, through=("sum", "<b>"))
+        timing = {"fmax_mhz": mhz, "critical_path": path}
+        kernels.append(KernelArea(layers=(name,), cycles=100, area=area, **timing))
+    report = AreaReport(run=run, tool="yosys", kernels=tuple(kernels), timing_tool=timing_tool)
     with database.write() as connection:
-        save_area(connection, AreaReport(run=run, tool="yosys", kernels=kernels))
+        save_area(connection, report)
 
 
 def quarantine(database, board, reason="no answer"):

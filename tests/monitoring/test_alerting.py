@@ -119,16 +119,37 @@ def test_a_mismatch_leads_to_its_run_and_its_commit_and_lasts_until_it_is_cured(
         wait_until(lambda: heard("FarmMismatch", "resolved"))
 
 
+def test_larger_and_slower_hardware_alerts_until_it_is_accepted(stack):
+    def heard(status):
+        mine = (a for a in stack.delivered if a["labels"].get("farm_job") == "timing")
+        return {a["annotations"]["summary"] for a in mine if a["status"] == status}
+
+    with closing(open_database(stack.home)) as database:
+        for luts, mhz in ((1000, 60), (1500, 40)):
+            (cell,) = store_job(database, {"lenet": "pass"}, "timing")
+            store_area(database, cell.run, luts, mhz)
+    expected = {
+        "timing: lenet on verilator takes more luts than was accepted",
+        "timing: lenet on verilator reaches a lower clock than was accepted",
+    }
+    wait_until(lambda: heard("firing") == expected)
+    assert not heard("resolved")
+    accepted = stack.farm("baseline", "accept", "--job", "timing")
+    assert "the kernel of fc: 60 -> 40 MHz" in accepted.stdout, accepted.stderr
+    wait_until(lambda: heard("resolved") == expected)
+
+
 def test_every_query_of_grafana_finds_data_in_prometheus(stack):
     with closing(open_database(stack.home)) as database:
         (passed,) = store_job(database, {"mlp": "pass"})
         with database.write() as connection:
             job_run = add_job_run(connection, "weekly", cells=1)
         cell = JobCell("weekly", job_run, "mlp")
-        store_run(database, layer("fc", 120), job=cell, error=0.001, tolerance=0.02)
+        slower = store_run(database, layer("fc", 120), job=cell, error=0.001, tolerance=0.02)
         with database.write() as connection:
             finish_job_run(connection, job_run)
-        store_area(database, passed.run)
+        store_area(database, passed.run, fmax_mhz=60)
+        store_area(database, slower.run, luts=2000, fmax_mhz=60)
         quarantine(database, "z1")
     wait_until(lambda: query(stack, "rate(farm_board_faults_total[1h]) and on () ALERTS"))
 
@@ -158,7 +179,11 @@ def test_every_query_of_grafana_finds_data_in_prometheus(stack):
         for rule in rules["groups"][0]["rules"]
         if query(stack, rule["data"][0]["model"]["expr"])
     }
-    assert firing - {"FarmCommitBlamed"} == {"FarmCycleRegression", "FarmBoardQuarantined"}
+    assert firing - {"FarmCommitBlamed"} == {
+        "FarmCycleRegression",
+        "FarmAreaRegression",
+        "FarmBoardQuarantined",
+    }
     loaded = servers.ask(stack.prometheus, "rules")["groups"][0]["rules"]
     assert {rule["health"] for rule in loaded} == {"ok"}
 

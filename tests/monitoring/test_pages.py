@@ -216,6 +216,18 @@ def test_history_marks_compiler_changes_and_shows_area_beside_cycles(client, dat
     assert "new changed 150 +50.0%" in visit(client, history_of(database, run) + "?layer=a").text
 
 
+def test_fmax_has_its_history_and_a_run_shows_its_path_and_its_loss(client, database):
+    for mhz in (62.5, 40):
+        (run,) = store_job(database, {"mlp": "pass"})
+        store_area(database, run.run, fmax_mhz=mhz)
+    history = visit(client, history_of(database, run)).text
+    assert "Fmax of the slowest kernel" in history
+    assert "1,234 567 8 1.5 62.5" in history
+    page = visit(client, f"/runs/{run.run}").text
+    assert "Worse than accepted: the kernel of fc: 62.5 -> 40 MHz" in page
+    assert "40 25.0 ns, 1.0 in wires sum → <b>" in page
+
+
 def test_a_run_that_waits_for_a_worker_says_so_and_refreshes(client, database, lab):
     plan = make_plan(Request(model="mlp", runtime="native"), lab)
     coordinator = Coordinator(lab, database)

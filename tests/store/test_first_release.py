@@ -101,6 +101,14 @@ def test_baselines_and_histories_go_on():
     assert series["points"][0]["area"]["luts"] == 33
 
 
+def test_an_old_area_has_no_fmax_and_can_be_accepted():
+    (series,) = document("history", "adder.futil")["series"]
+    assert series["points"][0]["fmax_mhz"] is None
+    for accepted in (None, 33):
+        figures = document("baseline", "accept", PASSED)["figures"]
+        assert [f["accepted"] for f in figures if f["resource"] == "luts"] == [accepted]
+
+
 def test_a_job_run_keeps_its_cells_steps_and_diagnosis(home):
     report = document("history", "--job", "checks")
     assert report["counts"] == {"mismatch": 1, "build-error": 1, "pass": 1}

@@ -64,6 +64,7 @@ def history_page(database: Database, series: str, cell: str, layer: str) -> str:
     accepted = [row.baseline if row and ok else None for row, ok in zip(rows, exact, strict=True)]
     errors = [row.error if row else None for row in rows] if layer else [run.error for run in shown]
     luts = [areas[run.id].total.luts if run.id in areas else None for run in shown]
+    clocks = [areas[run.id].fmax_mhz if run.id in areas else None for run in shown]
     return render(
         "history",
         runs=shown,
@@ -75,6 +76,7 @@ def history_page(database: Database, series: str, cell: str, layer: str) -> str:
         changes=trends.compiler_changes(shown),
         cycle_chart=chart(shown, cycles, accepted, bottom=270),
         area_chart=chart(shown, luts, bottom=150),
+        fmax_chart=chart(shown, clocks, bottom=150),
         error_chart=chart(shown, errors, bottom=150, whole=False),
         filters={"cell": cell, "layer": layer},
         choices={"cell": cells, "layer": names},

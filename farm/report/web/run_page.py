@@ -7,7 +7,16 @@ from farm.artifacts import Artifacts, LostArtifactError, Workspace
 from farm.report.web.charts import ErrorScale
 from farm.report.web.pages import render, url
 from farm.scheduler import current_result, measure_progress
-from farm.store import EMULATED, Database, Run, RunState, attachment, dashboard, load_areas
+from farm.store import (
+    EMULATED,
+    Database,
+    Run,
+    RunState,
+    attachment,
+    compare_figures,
+    dashboard,
+    load_areas,
+)
 from farm.verdict import EXACT, LayerResult, RunResult, Verdict, diagnoses
 
 _LOG_BYTES = 16 << 10
@@ -42,6 +51,7 @@ def run_page(database: Database, workspace: Workspace, run: Run, *, served: bool
     live = run.state is not RunState.FINISHED
     with database.read() as connection:
         area = load_areas(connection, [run.id]).get(run.id)
+        figures = compare_figures(connection, area) if area else []
         drift = dashboard.measure_drift(connection, [run.id]).get(run.id)
         progress = measure_progress(connection, [run]) if live else None
     groups = _group_failures(result)
@@ -72,6 +82,7 @@ def run_page(database: Database, workspace: Workspace, run: Run, *, served: bool
             for name, digest in files.items()
         },
         area=area,
+        worse=[figure for figure in figures if figure.worse],
     )
 
 

@@ -90,7 +90,7 @@ def shell_job(board: Board, work: Work) -> BoardJob:
     settings = {
         "driver": "pynq",
         "identity": list(expected.items()),
-        "clock_mhz": manifest.clock_mhz,
+        "clock_mhz": manifest.highest_mhz,
         "boot_seconds": board.timeouts.boot,
         "arena_bytes": arena.size,
         "segments": [

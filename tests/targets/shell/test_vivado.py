@@ -50,10 +50,11 @@ def test_the_script_wires_every_pin_and_leaves_a_bundle(build, name, settings):
     manifest = read_manifest(Path(built.bundle))
     assert manifest.identity == design_identity(DESIGN, KINDS[name])
     assert (manifest.kind, manifest.emulated, manifest.tool) == (name, False, "Vivado 2022.1")
-    assert (manifest.clock_mhz, manifest.timing) == (42, Timing(1.5, 0.04))
+    assert (manifest.clock_mhz, manifest.timing) == (42, Timing(1.5, 0.04, 23.81))
     with zipfile.ZipFile(Path(built.bundle)) as archive:
         properties = archive.read("shell.bit").decode()
     assert "-fileset constrs_1 -norecurse timing.xdc" in properties
+    assert "create_generated_clock -name core_clk" in properties
     assert [setting for setting in settings if setting not in properties] == []
 
 
@@ -76,6 +77,8 @@ def test_a_bundle_is_reused_until_what_made_it_changes(build, stand_in):
         ({"setup": -5}, BuildError, "setup timing by 5 ns at 50 MHz; build it with --clock-mhz 40"),
         ({"hold": -0.01}, BuildError, "misses hold timing by 0.01 ns"),
         ({"setup": ""}, BuildError, "Vivado timed no path"),
+        ({"unclocked": 7}, BuildError, "Vivado left 7 pins untimed"),
+        ({"pulse_width": -0.2}, BuildError, "pulses are too short for the device"),
         ({"progress": "60%"}, BuildError, "refused the design: implementation stopped: place_"),
         ({"boards": 0}, InfrastructureError, "Vivado has no board files for tul.com.tw:pynq-z2"),
         ({"crash": 1}, InfrastructureError, "Vivado ended with status 139 and no result"),
@@ -86,6 +89,12 @@ def test_a_failed_build_leaves_no_bundle(build, stand_in, library, scenario, err
     with pytest.raises(error, match=message):
         build()
     assert list(library.glob("*.zip")) == []
+
+
+@pytest.mark.parametrize(("pll", "highest"), [(0.8, 40), (1.25, 50)])
+def test_a_board_gets_no_faster_clock_than_was_asked_or_timed(build, stand_in, pll, highest):
+    stand_in.behave(pll=pll)
+    assert read_manifest(Path(build().bundle)).highest_mhz == highest
 
 
 def test_board_files_are_looked_for_where_the_user_says(stand_in, library):
@@ -151,6 +160,10 @@ def test_a_project_can_be_built_by_hand(stand_in, library, tmp_path):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     manifest = read_manifest(Path(builder.build(DESIGN, Z2, 50).bundle))
     assert manifest.identity == design_identity(DESIGN, Z2)
+
+    # As the first release's script wrote it.
+    (project / "result.txt").write_text("2022.1\n1.5\n0.04\nend\n")
+    assert builder.build(DESIGN, Z2, 50).timing == Timing(1.5, 0.04)
 
     (project / "result.txt").write_text("2022.1\n1.5\n")
     with pytest.raises(InputError, match="is not a finished project"):

@@ -107,6 +107,74 @@ groups:
     uid: FarmCycleRegression
   - annotations:
       page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
+      runbook: The measured run's page names the kernels. If the loss is intended, run `farm baseline
+        accept RUN`.
+      summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} takes more {{ .Labels.resource
+        }} than was accepted'
+    condition: B
+    data:
+    - datasourceUid: farm-prometheus
+      model:
+        expr: max without (instance, job) (last_over_time(farm_check_larger_kernels[15m])) > 0
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        datasource:
+          type: __expr__
+          uid: __expr__
+        expression: is_number($A)
+        refId: B
+        type: math
+      refId: B
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    noDataState: OK
+    title: FarmAreaRegression
+    uid: FarmAreaRegression
+  - annotations:
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
+      runbook: The measured run's page names the kernels. If the loss is intended, run `farm baseline
+        accept RUN`.
+      summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} reaches a lower clock
+        than was accepted'
+    condition: B
+    data:
+    - datasourceUid: farm-prometheus
+      model:
+        expr: max without (instance, job) (last_over_time(farm_check_slower_kernels[15m])) > 0
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        datasource:
+          type: __expr__
+          uid: __expr__
+        expression: is_number($A)
+        refId: B
+        type: math
+      refId: B
+    execErrState: Error
+    for: 0s
+    labels:
+      severity: warning
+    noDataState: OK
+    title: FarmFmaxRegression
+    uid: FarmFmaxRegression
+  - annotations:
+      page: /check?farm_job={{ .Labels.farm_job | urlquery }}&cell={{ .Labels.cell | urlquery }}
       runbook: See in `farm show RUN` where the error or the saturations rise, and widen the format.
       summary: '{{ .Labels.farm_job }}: {{ .Labels.cell }} on {{ .Labels.target }} is exact, but too far
         from the float result'
