@@ -29,6 +29,11 @@ RUNS = {
     "job cell running": "d3f11ce3d5cc",
 }
 _IDLE_SECONDS = 600
+_TIMES = {
+    "runs": ("created", "started", "finished"),
+    "job_runs": ("created", "expires"),
+    "workers": ("heartbeat", "expires"),
+}
 _OUTSIDE_SERIES = ("seed", "calyx", "calyx_flags", "runtime", "cache", "tolerance")
 
 
@@ -144,13 +149,13 @@ class Lab:
         with closing(sqlite3.connect(self.home / "farm.sqlite")) as connection:
             connection.executescript(self._dump)
             connection.execute("PRAGMA journal_mode = WAL")
-            # A server gives up a job run that is two days old, so the crash must be recent.
+            # A server gives up a job run that is two days old, and the metrics leave out a
+            # submitted run after one, so the crash must be recent.
             (crash,) = connection.execute("SELECT max(heartbeat) FROM workers").fetchone()
             later = time.time() - _IDLE_SECONDS - crash
-            connection.executescript(
-                f"UPDATE job_runs SET created = created + {later}, expires = expires + {later};"
-                f"UPDATE workers SET heartbeat = heartbeat + {later}, expires = expires + {later};"
-            )
+            for table, columns in _TIMES.items():
+                moved = ", ".join(f"{column} = {column} + {later}" for column in columns)
+                connection.executescript(f"UPDATE {table} SET {moved}")
 
     def _filled(self, text):
         for placeholder, value in self._replacements.items():
