@@ -64,6 +64,8 @@ class ExploreStep(Struct, frozen=True, kw_only=True):
     networks: bool = True
     programs: bool = False
     """Whether it generates Calyx programs. With networks too, each has half of the time."""
+    cases: int | None = None
+    """The most of each kind. None goes on until the time is up."""
 
 
 class Job(Struct, frozen=True, kw_only=True):

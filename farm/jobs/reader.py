@@ -55,6 +55,7 @@ class _Explore(_Table, frozen=True):
     calyx: str | None = None
     networks: bool = True
     programs: bool = False
+    cases: Annotated[int, Meta(ge=1)] | None = None
 
 
 class _JobFile(_Table, frozen=True):
@@ -193,6 +194,7 @@ class _JobReader:
             calyx=self._compiler("explore", table.calyx),
             networks=table.networks,
             programs=table.programs,
+            cases=table.cases,
         )
 
     def _compiler(self, table: str, calyx: str | None) -> str | None:

@@ -164,9 +164,11 @@ def _explore(given: StepInput, executor: Executor) -> StepResult:
     seconds, hunts = wanted.time_limit / (wanted.programs + wanted.networks), {}
     if wanted.programs:
         compiler = resolve_compiler(base.calyx)
-        hunts["programs"] = run_programs(executor, seed, seconds, compiler=compiler)
+        hunts["programs"] = run_programs(
+            executor, seed, seconds, compiler=compiler, cases=wanted.cases
+        )
     if wanted.networks:
-        hunts["networks"] = run_exploration(executor, seed, seconds, base=base)
+        hunts["networks"] = run_exploration(executor, seed, seconds, base=base, cases=wanted.cases)
     findings = [finding for found in hunts.values() for finding in found.findings]
     # As a run of its own, a finding joins the failure groups, and can be shown and blamed.
     submit = partial(

@@ -63,6 +63,12 @@ def test_a_queued_blame_needs_neither_the_files_nor_the_compiler(lab, compiler, 
     assert workers_of(lab, "diagnose") == the_worker(lab)
 
 
+def test_exploration_ends_after_its_cases(lab, tmp_path):
+    text = "explore = {programs = true, networks = false, seed = 0, cases = 3, time_limit = '1h'}"
+    (step,) = lab.json("run", write_job(tmp_path, text))["steps"]
+    assert " of 3 cases exact" in step["message"]
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     "kind", ["", "programs = true\nnetworks = false"], ids=["networks", "programs"]
