@@ -420,7 +420,7 @@ class _Author(GroupAuthor):
             return Repeat(count, self._branch(max(size - 1, 1), static), static)
 
     def _while(self, size: int) -> Control:
-        """A loop on a counter, whose limit is a constant or comes from the data."""
+        """A loop on a counter. The data may say where it starts, and a register where it ends."""
         swarm, pool, random, trips = self._swarm, self._pool, self._random, self._trips()
         width = random.choice([3, pool.width()])
         counter, setup = PortRead(width, pool.add("register", width).name), list[Write]()
@@ -429,8 +429,14 @@ class _Author(GroupAuthor):
         if bound is None and random.random() < 0.4:
             first = Operation(width, "std_pad", (pool.terms().leaf(2),))
         setup.append(Write(counter.cell, first))
-        pool.wrote(*setup)
-        condition: Term = Operation(1, "std_lt", (counter, Number(width, trips)))
+        limit: Term = Number(width, trips)
+        if random.random() < 0.4:
+            # Only the condition keeps this register alive.
+            setup.append(Write(pool.add("register", width).name, limit))
+            limit = PortRead(width, setup[-1].cell)
+        pool.wrote(setup[0])
+        held = [write.cell for write in setup]
+        condition: Term = Operation(1, "std_lt", (counter, limit))
         update = [Write(counter.cell, Operation(width, "std_add", (counter, Number(width, 1))))]
         if swarm.wants("nets", 0.3):
             condition = pool.net(1, condition)
@@ -440,7 +446,7 @@ class _Author(GroupAuthor):
             update.append(flag)
             condition = PortRead(1, flag.cell)
         static = swarm.wants("static-groups", 0.3)
-        with pool.barring(drives=[write.cell for write in update]), pool.perhaps():
+        with pool.barring(drives=[*held, *(write.cell for write in update)]), pool.perhaps():
             body = [
                 self._branch(size - 1, static),
                 *(self._step(write, static) for write in update),
