@@ -16,7 +16,7 @@ import tree_sitter_rust
 from tree_sitter import Language, Node, Parser
 
 from farm.toolchain import PINNED_VERSION
-from farm.toolchain.releases import run_cargo
+from farm.toolchain.releases import crate_sources, run_cargo
 
 SOUND, TRACING = 0, 9999
 """Numbers of no fault. Under the second, the compiler prints the faults whose places it passes."""
@@ -86,16 +86,9 @@ class Mutant(msgspec.Struct, frozen=True):
 
 def fetch_sources(folder: Path) -> Path:
     """The folder of the pinned release's own crate, with calyx-opt beside it."""
-    sources = folder / "sources"
-    if not sources.is_dir():
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "Cargo.toml").write_text(
-            '[package]\nname = "faults"\nversion = "0.0.0"\n[lib]\npath = "none.rs"\n'
-            f'[dependencies]\ncalyx = "={PINNED_VERSION}"\n'
-        )
-        _cargo(["vendor", "--respect-source-config", sources.name], folder, folder)
-        (folder / "Cargo.toml").unlink()
-    return sources / "calyx"
+    if not (folder / "sources").is_dir():
+        crate_sources("calyx", f"={PINNED_VERSION}", folder)
+    return folder / "sources/calyx"
 
 
 def choose(crate: Path, pipeline: Sequence[str], seed: int, count: int) -> list[Mutant]:
@@ -125,7 +118,8 @@ def build(folder: Path, mutants: Sequence[Mutant]) -> list[Mutant]:
         arguments += ["--config", setting]
     while True:
         spans = _plant(main.with_name("calyx-opt"), crate, mutants)
-        log = _cargo(arguments, main, folder, check=False)
+        # The build writes an older release's primitives, which must not be found from the binaries.
+        log = run_cargo(arguments, main, library=folder / "unused").log
         messages = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
         if messages and messages[-1].get("success"):
             return list(mutants)
@@ -146,13 +140,6 @@ def compiler_with(folder: Path, number: int) -> Path:
         binary.write_bytes(built.replace(_MARK + b"0000", _MARK + b"%04d" % number))
         binary.chmod(0o755)
     return binary
-
-
-def _cargo(arguments: list[str], place: Path, folder: Path, check: bool = True) -> str:
-    # The build writes an older release's primitives, which must not be found from the binaries.
-    outcome = run_cargo(arguments, place, library=folder / "unused")
-    assert not check or outcome.exit_code == 0, outcome.log
-    return outcome.log
 
 
 def _in_file(crate: Path, file: Path) -> Iterator[Mutant]:

@@ -47,13 +47,22 @@ def _build(version: str, folder: Path) -> Receipt:
 
 def _install_library(version: str, folder: Path, work: Path) -> None:
     """The 0.7.1 crate installs the primitives of 0.6.1. Its own are in calyx-stdlib 0.7.1."""
-    (work / "Cargo.toml").write_text(
-        '[package]\nname = "library"\nversion = "0.0.0"\n[lib]\npath = "none.rs"\n[workspace]\n'
-        f'[dependencies]\ncalyx-stdlib = "<={version}"\n'
-    )
-    _cargo(["vendor", "--respect-source-config", "sources"], version, work)
+    sources = crate_sources("calyx-stdlib", f"<={version}", work)
     shutil.rmtree(folder / "primitives", ignore_errors=True)
-    (work / "sources/calyx-stdlib/primitives").rename(folder / "primitives")
+    (sources / "calyx-stdlib/primitives").rename(folder / "primitives")
+
+
+def crate_sources(crate: str, versions: str, work: Path) -> Path:
+    """A folder under `work` with the source of a crate, and of each that it depends on."""
+    work.mkdir(parents=True, exist_ok=True)
+    (work / "Cargo.toml").write_text(
+        '[package]\nname = "sources"\nversion = "0.0.0"\n[lib]\npath = "none.rs"\n[workspace]\n'
+        f'[dependencies]\n{crate} = "{versions}"\n'
+    )
+    _cargo(["vendor", "--respect-source-config", "sources"], versions.lstrip("<="), work)
+    # Or cargo would take these crates for members of its workspace.
+    (work / "Cargo.toml").unlink()
+    return work / "sources"
 
 
 def rust_environment() -> dict[str, str]:
