@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-RESOURCE_FOLDERS = ("boards", "cocotb_tests", "images", "jobs", "monitoring")
+RESOURCE_FOLDERS = ("boards", "cocotb_tests", "front_ends", "images", "jobs", "monitoring")
 
 
 class ResourceHook(BuildHookInterface):

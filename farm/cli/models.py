@@ -33,7 +33,8 @@ def inspect(request: Request, as_json: bool) -> None:
     )
     # A plan stores the model's values, which here matter only to the binding of a design.
     values = model.values if request.design else {}
-    plan = make_plan(request, Workspace(), model=replace(model, values=values, original=None))
+    bare = replace(model, values=values, original=None)
+    plan = make_plan(request, Workspace(), model=bare, ask_front_end=False)
     summary = _summarize(model, plan)
     if as_json:
         print_json(summary)

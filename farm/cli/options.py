@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from farm.cli.parameters import PATH_OR_NAME
-from farm.plan import DEFAULT_FORMAT, DEFAULT_TOLERANCE, Request
+from farm.plan import DEFAULT_FORMAT, DEFAULT_TOLERANCE, FRONT_END_SECONDS, Request
 from farm.targets import DEFAULT_LANES, TARGET_NAMES
 from farm.toolchain import RUNTIME_CHOICES
 
@@ -35,6 +35,11 @@ runtime_option = click.option(
 )
 calyx_option = click.option(
     "--calyx", metavar="VERSION|PATH", help="A release, or your own compiler."
+)
+front_end_option = click.option(
+    "--front-end",
+    metavar="COMMAND|circt",
+    help="Have your own generator, or CIRCT, write each layer's Calyx.",
 )
 queue_option = click.option(
     "--queue", is_flag=True, help="Give the work to the farm's workers, and wait for it."
@@ -86,7 +91,18 @@ _OPTIONS = (
         "--bind",
         multiple=True,
         metavar="MEMORY=TENSOR",
-        help="Pair a memory of --design with a tensor.",
+        help="Pair a memory of --design with a tensor, or with a slice such as a[0, :].",
+    ),
+    front_end_option,
+    click.option(
+        "--fill-in", is_flag=True, help="Have the farm lower the layers that --front-end declines."
+    ),
+    click.option(
+        "--front-end-timeout",
+        type=int,
+        default=FRONT_END_SECONDS,
+        metavar="SECONDS",
+        help=f"What --front-end may take for one layer [{FRONT_END_SECONDS}].",
     ),
     click.option(
         "--expect",

@@ -47,6 +47,8 @@ def _raise_if_memory_lost(design: Design, work: Build) -> None:
 def compile_design(work: Build, context: Context) -> Design:
     """The first half of a build: the program's Verilog. Raises BuildError."""
     artifacts, runtime = context.artifacts, context.runtime(work.target.runtime)
+    if failure := work.failure:
+        raise BuildError(failure.message, artifacts.text(failure.log) if failure.log else "")
     if work.verilog:
         return work.program.design(artifacts.text(work.verilog))
     with local_compiler(work.compiler, artifacts) as compiler:

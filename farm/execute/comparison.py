@@ -34,12 +34,16 @@ def compare(
     if isinstance(expect, TensorSlice):
         dtype = parse_dtype(expect.dtype)
         tensor, start, whole = expect.tensor, expect.start, expect.whole
-        signed, scale = dtype.signed, dtype.step
+        signed, scale = dtype.signed and dtype.kind != "float", dtype.step
     else:
         tensor, start, whole = memory.name, (0,) * len(expect.shape), expect.shape
         signed, scale = expect.signed, DType("fixed", memory.width, expect.fraction).step
     differing = int(np.count_nonzero(wrong))
-    if binding.tolerance:
+    number = number_format(memory, binding)
+    if number.floating and isinstance(expect, TensorSlice):
+        floats = (image.view(np.float32).reshape(-1) for image in (actual, expected))
+        wrong = _floats_beyond_tolerance(*floats, tolerance=binding.tolerance).reshape(expect.shape)
+    elif binding.tolerance:
         ours, theirs = (from_image(i, memory.width, signed) for i in (actual, expected))
         wrong = _beyond_tolerance(ours, theirs, binding.tolerance).reshape(expect.shape)
     if not (mismatches := int(np.count_nonzero(wrong))):
@@ -47,7 +51,6 @@ def compare(
     first = int(np.argmax(wrong))
     was, should = (_word(image[first], memory.width, signed) for image in (actual, expected))
     index = np.add(np.unravel_index(first, expect.shape), start) if start else ()
-    number = number_format(memory, binding)
     difference = Difference(
         tensor=tensor,
         index=tuple(map(int, index)),
@@ -69,15 +72,28 @@ def _beyond_tolerance(
     actual: NDArray[np.int64], expected: NDArray[np.int64], tolerance: float
 ) -> NDArray[np.bool_]:
     """The elements that are too far off. If none is but the norm is, all that differ."""
-    sizes = np.abs(expected)
-    # A sum that cancels keeps the rounding of its terms, so no element counts as smaller than a
-    # typical one. That is the median, which a few huge elements cannot raise.
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 0
-    allowed = np.maximum(tolerance * np.maximum(sizes, typical), _ROUNDING_STEPS)
+    allowed = np.maximum(tolerance * _sizes(expected), _ROUNDING_STEPS)
     beyond: NDArray[np.bool_] = np.abs(actual - expected) > allowed
     if beyond.any() or relative_error(actual, expected) <= tolerance:
         return beyond
     return np.not_equal(actual, expected)
+
+
+def _floats_beyond_tolerance(*floats: NDArray[np.float32], tolerance: float) -> NDArray[np.bool_]:
+    """Compares the actual floats with the expected. Any NaN equals any other, and -0 equals 0."""
+    with np.errstate(all="ignore"):
+        actual, expected = (values.astype(np.float64) for values in floats)
+        allowed = tolerance * _sizes(np.where(np.isfinite(expected), expected, 0))
+        close = (np.abs(actual - expected) <= allowed) | (actual == expected)
+    return np.asarray(~(close | (np.isnan(actual) & np.isnan(expected))))
+
+
+def _sizes(expected: NDArray[Any]) -> NDArray[Any]:
+    """The size against which each element's error is measured."""
+    sizes = np.abs(expected)
+    # A sum that cancels keeps the rounding of its terms, so no element counts as smaller than a
+    # typical one. That is the median, which a few huge elements cannot raise.
+    return np.asarray(np.maximum(sizes, np.median(sizes[sizes > 0]) if sizes.any() else 0))
 
 
 def _as_json(value: float) -> float | str:

@@ -3,9 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from contextvars import copy_context
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -16,7 +15,7 @@ from farm.errors import CancelledError, InfrastructureError
 from farm.execute.runner import Context, Needs, open_context, run_task
 from farm.execute.verdicts import judge_run
 from farm.plan import Plan, Task, TaskResult
-from farm.toolchain import Compiler, cancel_scope, current_owner, raise_if_cancelled
+from farm.toolchain import Compiler, threads
 from farm.verdict import Failure, RunResult, Verdict
 
 MOST_FAULTS = 3
@@ -68,7 +67,7 @@ class LocalExecutor:
         waiting, met = list(tasks), dict[str, TaskResult]()
         running: dict[Future[TaskResult], Task] = {}
         interrupt = None
-        with _threads(self.slots) as start:
+        with threads(self.slots) as start:
             try:
                 while (left := deadline and deadline - time.monotonic()) is None or left > 0:
                     ready = (task for task in waiting if met.keys() >= set(task.needs))
@@ -127,24 +126,7 @@ def in_parallel(
     work: Callable[[_Item], _Result], items: Iterable[_Item], context: Context
 ) -> Generator[_Result, None, None]:
     """Maps `work` over `items` on the context's cores. Closing the generator stops the rest."""
-    with _threads(context.slots) as start:
+    with threads(context.slots) as start:
         futures: list[Future[_Result]] = [start(work, item) for item in items]
         for future in futures:
             yield future.result()
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[Callable[..., Future[_Result]]]:
-    """Gives a function that starts a call in a thread. Leaving cancels the calls, and waits."""
-    unwanted = threading.Event()
-
-    def guarded(work: Callable[..., _Result], *arguments: object) -> _Result:
-        with cancel_scope(unwanted, current_owner()):
-            raise_if_cancelled()
-            return work(*arguments)
-
-    with ThreadPoolExecutor(count) as pool:
-        try:
-            yield lambda *call: pool.submit(copy_context().run, guarded, *call)
-        finally:
-            unwanted.set()

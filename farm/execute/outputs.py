@@ -55,7 +55,9 @@ def _assemble(
                 )
                 raw.reshape(window.whole)[window.box] = values.reshape(window.shape)
                 written.reshape(window.whole)[window.box] = True
-    return to_real(raw, dtype) if written.all() else None
+    if not written.all():
+        return None
+    return raw.astype(np.int32).view(np.float32) if dtype.kind == "float" else to_real(raw, dtype)
 
 
 def rank_classes(

@@ -14,6 +14,7 @@ from farm.execute.observations import NOT_RUN, describe_mismatch, judge_simulati
 from farm.execute.outputs import rank_classes
 from farm.execute.precision import explain_imprecision
 from farm.execute.runner import Needs, load_reference
+from farm.frontend import describe_front_end
 from farm.plan import (
     REFERENCE_TASK,
     BuildResult,
@@ -113,6 +114,8 @@ def judge_run(plan: Plan, results: Needs, artifacts: Artifacts) -> RunResult:
 def _versions(plan: Plan, builds: list[BuildResult]) -> dict[str, str]:
     tvm = {"tvm": version("apache-tvm")} if plan.reference else {}
     tools = builds[0].versions if builds else {}
+    if command := plan.request.front_end:
+        tools = {"front end": describe_front_end(command), **tools}
     return {"calyx": plan.compiler.name, **tools, **tvm, "farm": version("calyx-farm")}
 
 

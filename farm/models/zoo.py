@@ -6,7 +6,9 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from farm.graph import Graph, GraphBuilder
+from msgspec import structs
+
+from farm.graph import Graph, GraphBuilder, Tensor
 
 _VGG_DEPTHS = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
 # Expansion factor, channels, blocks, and the first block's stride.
@@ -97,6 +99,13 @@ def _lenet(batch: int = 1) -> Graph:
     x = net.relu(net.dense("fc1", net.flatten(x), 120))
     x = net.relu(net.dense("fc2", x, 84))
     return net.classify(net.dense("fc3", x, 10))
+
+
+def _integer_lenet(batch: int = 1) -> Graph:
+    """LeNet in int32, as far as its logits, for front ends that have only integers."""
+    graph = _lenet(batch).slice(["fc3.biased"])
+    tensors = {name: Tensor(tensor.shape, "int32") for name, tensor in graph.tensors.items()}
+    return structs.replace(graph, tensors=tensors)
 
 
 def _vgg(
@@ -231,6 +240,7 @@ def _transformer(batch: int = 1) -> Graph:
 ZOO: dict[str, Callable[..., Graph]] = {
     "mlp": _mlp,
     "lenet": _lenet,
+    "lenet-int32": _integer_lenet,
     "vgg-tiny": partial(_vgg, 16, side=32, widths=(5, 7, 11, 19, 37), units=(67, 43, 10)),
     **{f"vgg{depth}": partial(_vgg, depth) for depth in _VGG_DEPTHS},
     **{f"vgg{depth}-bn": partial(_vgg, depth, batch_norm=True) for depth in _VGG_DEPTHS},

@@ -34,8 +34,11 @@ def quantize(model: Graph, number_format: DType, fold: bool = True) -> Quantized
     """The model with `number_format` in place of float32, and only ops that have a loop nest.
 
     A model with integer types keeps them. Without `fold`, every tensor is in the integer graph.
+    For hardware that holds floats, the model stays as it is.
     """
     _check_types(model)
+    if number_format.kind == "float":
+        return Quantized(model, Graph({}, (), (), (), ()), {})
     quantizer = _Quantizer(model, number_format, fold)
     for node in model.nodes:
         quantizer.add(node)

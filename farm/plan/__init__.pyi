@@ -11,6 +11,7 @@ from .records import PlannedLayer as PlannedLayer
 from .records import Tile as Tile
 from .request import DEFAULT_FORMAT as DEFAULT_FORMAT
 from .request import DEFAULT_TOLERANCE as DEFAULT_TOLERANCE
+from .request import FRONT_END_SECONDS as FRONT_END_SECONDS
 from .request import Request as Request
 from .results import BuildResult as BuildResult
 from .results import Comparison as Comparison

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from math import prod
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -10,17 +10,24 @@ from msgspec import structs
 from farm.calyx import read_futil
 from farm.design import Memory
 from farm.errors import InputError, listing, located
-from farm.graph import Graph, Tensor, judged_tensors, must_vary
-from farm.lowering import TensorSlice, count_macs, find_stages
+from farm.frontend import Piece
+from farm.graph import Graph, find_op, judged_tensors, must_vary
 from farm.models import Model
 from farm.plan.draft import Draft
+from farm.plan.front_ends import CYCLE_SECONDS, CYCLES_PER_STEP
 from farm.plan.keys import design_key
+from farm.plan.pairings import (
+    Pairing,
+    as_input,
+    as_output,
+    as_spare,
+    check_fit,
+    first_gap,
+    read_binds,
+)
 from farm.plan.records import Binding, Output, PlannedLayer, Tile
 from farm.plan.request import Request
 from farm.targets import traits_of
-
-# Calyx's own Relay front end takes about 30 cycles for each step of a loop nest.
-_CYCLES_PER_STEP = 30
 
 
 def plan_design(
@@ -32,40 +39,29 @@ def plan_design(
             raise InputError(f"--{option} is for the farm's own lowering; drop it, or --design")
     design = read_futil(Path(request.design or ""))
     with located(request.design):
-        tensors = _pair(design.memories, model, request.bind)
+        pairs = _pair(design.memories, model, request.bind)
         for memory in design.memories:
-            if memory.name in tensors:
-                _check_fit(memory, tensors[memory.name], graph.tensors[tensors[memory.name]])
-    if spare := [memory.name for memory in design.memories if memory.name not in tensors]:
+            if pairing := pairs.get(memory.name):
+                check_fit(memory, pairing, graph.tensors[pairing.tensor])
+        bound = tuple(dict.fromkeys(pairing.tensor for pairing in pairs.values()))
+        for name in bound:
+            gap = first_gap(name, graph.tensors[name].shape, pairs.values())
+            if gap and name in graph.outputs:
+                raise InputError(f"no memory holds {gap}; --bind every element of an output")
+            if gap and name not in graph.sources:
+                draft.notices.append(f"compared only in part, since no memory holds {gap}")
+    if spare := [memory.name for memory in design.memories if memory.name not in pairs]:
         draft.notices.append(
             f"bound to no tensor, so neither filled nor compared: {listing(spare)}"
         )
-
     memories, bindings = [], []
     for memory in design.memories:
-        # Front ends sum into memories that fud's data has zeroed. The harness still sees a word
-        # that is never written.
-        binding = Binding(words=prod(memory.shape), zeroed=True)
-        if name := tensors.get(memory.name):
-            tensor = graph.tensors[name]
-            window = TensorSlice(
-                name, tensor.dtype, tensor.shape, (0,) * len(tensor.shape), tensor.shape
-            )
-            if name in graph.sources:
-                memory, binding = (
-                    structs.replace(memory, role="input"),
-                    structs.replace(binding, load=window),
-                )
-            else:
-                # Another front end rounds in its own way, but integers have only one answer.
-                tolerance = 0 if tensor.number.wraps else request.allowed_error
-                memory = structs.replace(memory, role="output")
-                binding = structs.replace(binding, expect=window, tolerance=tolerance, layer=name)
+        memory, binding = _bind(memory, pairs.get(memory.name), graph, request)
         memories.append(memory)
         bindings.append(binding)
 
-    nests = [stage.nest for stage in find_stages(graph, fuse=False)]
-    cycles = _CYCLES_PER_STEP * sum(nest.steps for nest in nests)
+    pieces = [Piece.of(graph, node) for node in graph.nodes if not find_op(node.op).view]
+    cycles = CYCLES_PER_STEP * sum(piece.steps for piece in pieces)
     program = design.store(draft.artifacts, tuple(memories))
     limit = request.cycle_limit or max(traits_of(request.target).cycle_limit, 10 * cycles)
     whole = design.path.name
@@ -76,14 +72,31 @@ def plan_design(
             bindings=tuple(bindings),
             cycle_limit=limit,
             estimated_cycles=cycles,
-            seconds=cycles * 100e-9,
+            seconds=cycles * CYCLE_SECONDS,
         )
     )
-    _describe_tensors(model.graph, graph, set(tensors.values()), request, draft)
+    _describe_tensors(model.graph, graph, set(bound), request, draft)
     key = design_key(program, draft.data_identity, target)
-    macs = sum(map(count_macs, nests))
+    macs = sum(piece.macs for piece in pieces)
     draft.layers.append(PlannedLayer(name=whole, macs=macs, baseline_key=key, request=request))
-    return tuple(dict.fromkeys(tensors.values()))
+    return bound
+
+
+def _bind(
+    memory: Memory, pairing: Pairing | None, graph: Graph, request: Request
+) -> tuple[Memory, Binding]:
+    if pairing is None:
+        return as_spare(memory)
+    name, tensor = pairing.tensor, graph.tensors[pairing.tensor]
+    if name in graph.sources:
+        memory, binding = as_input(memory, pairing.window(tensor, name))
+    else:
+        # Another front end rounds in its own way, but integers have only one answer.
+        tolerance = 0 if tensor.number.wraps else request.allowed_error
+        memory, binding = as_output(memory, pairing.window(tensor, name), tolerance, name)
+    # Front ends sum into memories that fud's data has zeroed. The harness still sees a word that
+    # is never written.
+    return memory, structs.replace(binding, zeroed=True)
 
 
 def _describe_tensors(
@@ -108,31 +121,22 @@ def _describe_tensors(
             draft.outputs[name] = Output(name, tensor.shape, tensor.dtype)
 
 
-def _pair(memories: tuple[Memory, ...], model: Model, binds: tuple[str, ...]) -> dict[str, str]:
+def _pair(memories: Sequence[Memory], model: Model, binds: Sequence[str]) -> dict[str, Pairing]:
     """The tensor for each memory: as `--bind` says, else by name, else by a like name."""
     graph, names = model.graph, [memory.name for memory in memories]
-    pairs: dict[str, str] = {}
-    for bind in binds:
-        memory, _, tensor = bind.partition("=")
-        tensor = tensor if tensor in graph.tensors else tensor.removeprefix("%")
-        if memory not in names:
-            raise InputError(f"--bind {bind} names no @external memory; there are {listing(names)}")
-        if tensor not in graph.tensors:
-            raise InputError(
-                f"--bind {bind} names no tensor; the model has {listing(graph.tensors)}"
-            )
-        if pairs.setdefault(memory, tensor) != tensor:
-            raise InputError(f"--bind gives {memory} two tensors; keep one")
+    pairs = read_binds(binds, names, graph.tensors, "--bind")
     alike = defaultdict(list)
     for name in graph.tensors:
         alike[_identifier(name)].append(name)
     for memory in names:
         candidates = [memory] if memory in graph.tensors else alike[_identifier(memory)]
         if len(candidates) == 1:
-            pairs.setdefault(memory, candidates[0])
+            pairs.setdefault(
+                memory, Pairing.whole(candidates[0], graph.tensors[candidates[0]].shape)
+            )
     # A constant that the model spells out may be built into the design.
     fed = [name for name in graph.sources if name not in model.values or name in model.files]
-    bound = set(pairs.values())
+    bound = {pairing.tensor for pairing in pairs.values()}
     if unbound := [name for name in (*fed, *graph.outputs) if name not in bound]:
         free = listing(name for name in names if name not in pairs)
         raise InputError(
@@ -144,18 +148,3 @@ def _pair(memories: tuple[Memory, ...], model: Model, binds: tuple[str, ...]) ->
 
 def _identifier(name: str) -> str:
     return re.sub(r"\W", "_", name).lstrip("_")
-
-
-def _check_fit(memory: Memory, name: str, tensor: Tensor) -> None:
-    extents = [[extent for extent in shape if extent > 1] for shape in (memory.shape, tensor.shape)]
-    if prod(memory.shape) != tensor.size or (len(extents[0]) > 1 and extents[0] != extents[1]):
-        raise InputError(
-            f"memory {memory.name} has shape {list(memory.shape)}, but {name!r} has "
-            f"{list(tensor.shape)}; give it that shape, or one dimension of {tensor.size}"
-        )
-    if memory.width != tensor.number.width:
-        remedy = "change one of them" if tensor.number.wraps else "give the design's --format"
-        raise InputError(
-            f"memory {memory.name} is {memory.width} bits wide, but {name!r} is {tensor.dtype}; "
-            f"{remedy}"
-        )

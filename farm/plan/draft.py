@@ -13,17 +13,20 @@ from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
 from farm.plan.records import Output, PlannedLayer, Tile
 from farm.plan.tasks import REFERENCE_TASK, Build, ComputeReference, Simulate, Task, inputs_of
+from farm.verdict import Failure
 
 
 class BuildOptions(Struct, frozen=True):
-    """What a suite sets for the build of its tests. Where one is empty, the request's holds."""
+    """What a planner sets for one program's build. Where one is empty, the request's holds."""
 
     flags: str = ""
     target: str = ""
+    failure: Failure | None = None
 
     def applied(self, build: Build) -> Build:
         target = structs.replace(build.target, name=self.target or build.target.name)
-        return structs.replace(build, flags=self.flags or build.flags, target=target)
+        flags = self.flags or build.flags
+        return structs.replace(build, flags=flags, target=target, failure=self.failure)
 
 
 @dataclass

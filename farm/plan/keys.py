@@ -15,7 +15,10 @@ from farm.hashing import hash_fields, listed
 from farm.plan.records import Binding, Bits, ConfigWords
 from farm.plan.request import Request
 
-_OUTSIDE_SERIES = ("seed", "calyx", "calyx_flags", "runtime", "cache", "tolerance")
+_OUTSIDE_SERIES = (
+    *("seed", "calyx", "calyx_flags", "runtime", "cache", "tolerance"),
+    "front_end_timeout",
+)
 
 
 def series_key(request: Request) -> str:
@@ -49,6 +52,11 @@ def layer_key(tiles: Iterable[tuple[str, Sequence[Binding], str | None]], target
 def design_key(program: Program, data: str, target: str) -> str:
     """The baseline key of a user's design for a model. `data` is a `data_key`."""
     return hash_fields(_program(program), data, target)
+
+
+def front_end_key(programs: Iterable[Program], data: str, target: str) -> str:
+    """The baseline key of a layer whose tiles a front end wrote. `data` is a `data_key`."""
+    return hash_fields(list(map(_program, programs)), data, target)
 
 
 def snapshot_key(program: Program, bindings: Sequence[Binding], target: str) -> str:

@@ -108,6 +108,13 @@ class NetworkPlanner:
             tensor = self._graph.tensors[name]
             self._draft.outputs[name] = Output(self._storage[name], tensor.shape, tensor.dtype)
 
+    def add_node(self, name: str) -> str:
+        """Adds the tiles of one of the model's nodes, in place of `plan`. Returns their key."""
+        parts = [layer for layer in self._layers if layer.nodes[0].origin == name]
+        nodes = tuple(node for part in parts for node in part.nodes)
+        self._owners |= {node.output: name for node in nodes}
+        return self._add_layer(Layer(name, nodes, tuple(s for p in parts for s in p.stages)))
+
     def _chosen_layers(self) -> list[Layer]:
         wanted = self._request.layer
         if wanted is None:
@@ -115,10 +122,7 @@ class NetworkPlanner:
         names = [layer.name for layer in self._layers]
         chosen = wanted if wanted in names else self._owners.get(wanted)
         if chosen is None:
-            close = difflib.get_close_matches(wanted, names, n=3) or names[:3]
-            raise InputError(
-                f"there is no layer {wanted!r}; try {', '.join(close)}, or see `farm inspect`"
-            )
+            raise no_such_layer(wanted, names)
         layer = self._layers[names.index(chosen)]
         if not layer.stages:
             raise InputError(f"layer {wanted!r} is only a view, with no hardware; choose another")
@@ -191,6 +195,11 @@ class NetworkPlanner:
             must_vary=bool(layer.stages) and output in self._varying,
             baseline_key=baseline_key,
         )
+
+
+def no_such_layer(wanted: str, names: Sequence[str]) -> InputError:
+    close = ", ".join(difflib.get_close_matches(wanted, names, n=3) or names[:3])
+    return InputError(f"there is no layer {wanted!r}; try {close}, or see `farm inspect`")
 
 
 _MOST_STEPS = 1 << 23

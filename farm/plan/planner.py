@@ -10,11 +10,13 @@ from msgspec import structs
 from farm.artifacts import Workspace
 from farm.calyx import check_flags, with_library
 from farm.errors import InputError
+from farm.frontend import with_paths_from
 from farm.graph import DType, Graph, maskable_tensors, parse_dtype
 from farm.models import ZOO, Model, load_model
 from farm.numerics import find_masked, first_outside, quantize
 from farm.plan.designs import plan_design
 from farm.plan.draft import Draft
+from farm.plan.front_ends import FrontEndPlanner, check_front_end_options
 from farm.plan.keys import data_key
 from farm.plan.network import NetworkPlanner
 from farm.plan.plan import Plan, target_spec
@@ -34,10 +36,12 @@ def make_plan(
     model: Model | None = None,
     internal_memories: bool = False,
     capacity: Capacity | None = None,
+    ask_front_end: bool = True,
 ) -> Plan:
     """Plans a request. `compiler`, `model` and `capacity` stand in for those that it names.
 
     With `internal_memories`, every design holds its memories, as Calyx's own tools need.
+    Without `ask_front_end`, a front end's programs are blanks, and only the estimates are of use.
     """
     _check_options(request)
     capacity = capacity or find_capacity(request, workspace)
@@ -53,7 +57,8 @@ def make_plan(
         model = model or load_model(
             request.model, request.input, request.weights, request.supported_part, request.expect
         )
-        reference, graph = _plan_model(model, request, capacity, draft, internal_memories)
+        options = internal_memories, ask_front_end
+        reference, graph = _plan_model(model, request, capacity, draft, *options)
         name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
     compiler = compiler or resolve_compiler(request.calyx)
     for task_id, program in draft.programs.items():
@@ -61,7 +66,7 @@ def make_plan(
     if request.calyx_flags:
         check_flags(request.calyx_flags, compiler, open_runtime(request.runtime), draft.artifacts)
     modules = {name: draft.artifacts.put_bytes(text) for name, text in tests.items()}
-    target = target_spec(request, modules, users_own=bool(request.design or not reference))
+    target = target_spec(request, modules, users_own=request.is_foreign or not reference)
     flags, reuse = request.calyx_flags, request.cache
     plan = Plan(
         request=_with_absolute_paths(request),
@@ -110,13 +115,18 @@ def _tile_size(work: Simulate) -> TileSize:
 
 
 def _plan_model(
-    model: Model, request: Request, capacity: Capacity, draft: Draft, internal_memories: bool
+    model: Model,
+    request: Request,
+    capacity: Capacity,
+    draft: Draft,
+    internal_memories: bool,
+    ask_front_end: bool,
 ) -> tuple[ReferenceSpec, Graph]:
     """Returns what TVM must compute, and the integer graph."""
     if request.bind and not request.design:
         raise InputError("--bind pairs the memories of a --design; give one, or drop --bind")
-    # A user's design reads the model's own parameters, not what the farm would fold them into.
-    number_format, fold = _number_format(request), not request.design
+    # Another's hardware reads the model's own parameters, not what the farm would fold them into.
+    number_format, fold = _number_format(request), not request.is_foreign
     graph = quantize(model.graph, number_format, fold).graph
     _check_ranges(model, graph)
     draft.notices += model.notices
@@ -129,7 +139,12 @@ def _plan_model(
     if request.design:
         keep = plan_design(model, graph, _with_absolute_paths(request), capacity.kind, draft)
     else:
-        planner = NetworkPlanner(model.graph, graph, request, capacity, draft)
+        planner: FrontEndPlanner | NetworkPlanner
+        if request.front_end:
+            given = _with_absolute_paths(request)
+            planner = FrontEndPlanner(model.graph, graph, given, capacity, draft, ask_front_end)
+        else:
+            planner = NetworkPlanner(model.graph, graph, request, capacity, draft)
         if internal_memories:
             planner.with_internal_memories()
         planner.plan()
@@ -170,11 +185,12 @@ def _check_options(request: Request) -> None:
     if request.whole and request.layer:
         raise InputError("--whole runs every layer in one program; drop it, or drop --layer")
     _ = request.window
+    check_front_end_options(request)
 
 
 def _number_format(request: Request) -> DType:
     text = (request.format or DEFAULT_FORMAT).lower()
-    if not text.startswith("q"):
+    if not (text.startswith("q") or (request.holds_floats and request.is_foreign)):
         raise InputError(f"--format {request.format!r} is not fixed point; write it like q16.16")
     return parse_dtype(text)
 
@@ -183,7 +199,7 @@ def _check_ranges(model: Model, graph: Graph) -> None:
     """Refuses data that the format cannot hold. Saturated, it would be another network's."""
     masks = maskable_tensors(model.graph)
     for name, file in model.files.items():
-        if name not in graph.sources or name not in model.values:
+        if name not in graph.sources or name not in model.values or graph.is_float:
             continue
         dtype, values = graph.tensors[name].number, model.values[name]
         if name in masks:
@@ -207,4 +223,5 @@ def _with_absolute_paths(request: Request) -> Request:
         fields.append("model")
     tests = tuple(map(absolute, request.cocotb_tests))
     paths = {field: absolute(getattr(request, field)) for field in fields}
+    paths["front_end"] = request.front_end and with_paths_from(Path.cwd(), request.front_end)
     return structs.replace(request, cocotb_tests=tests, **paths)

@@ -79,7 +79,9 @@ class PlannedLayer(Struct, frozen=True, kw_only=True):
     request: Request | None = None
     """What runs this layer alone, where that is not the plan's request with `layer` set."""
     refusal: str = ""
-    """Why this test of a suite cannot run."""
+    """Why this test of a suite, or this layer that a front end declined, cannot run."""
+    filled_in: bool = False
+    """Whether the farm lowered it, in place of the run's front end."""
 
 
 class Output(Struct, frozen=True):

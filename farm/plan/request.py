@@ -10,6 +10,8 @@ from farm.errors import InputError
 
 DEFAULT_FORMAT = "q16.16"
 DEFAULT_TOLERANCE = 0.02
+FLOAT_TOLERANCE = 1e-4
+FRONT_END_SECONDS = 60
 MAX_LANES = 256
 
 
@@ -41,10 +43,24 @@ class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
     cocotb_tests: tuple[str, ...] = ()
     wave_cycles: str | None = None
     """FIRST:LAST. Waves are recorded if it is set."""
+    front_end: str | None = None
+    fill_in: bool = False
+    front_end_timeout: int = FRONT_END_SECONDS
+
+    @property
+    def holds_floats(self) -> bool:
+        """Whether the hardware's memories hold floats, as only another's hardware can."""
+        return (self.format or "").lower() == "float32"
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether the Calyx for the model is not the farm's own."""
+        return bool(self.design or self.front_end)
 
     @property
     def allowed_error(self) -> float:
-        return DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
+        default = FLOAT_TOLERANCE if self.holds_floats else DEFAULT_TOLERANCE
+        return default if self.tolerance is None else self.tolerance
 
     @property
     def window(self) -> tuple[int, int] | None:

@@ -21,7 +21,7 @@ from farm.plan.request import Request
 from farm.targets import traits_of
 from farm.text import as_unicode
 
-_MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole")
+_MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole", "front_end")
 # Endings may be in either case, but a stem in another case is another test's.
 _TEST_FILE = re.compile(r"(.+?)(\.futil|\.futil\.data|\.data|\.expect)", re.IGNORECASE | re.DOTALL)
 
@@ -54,7 +54,8 @@ def check_test_options(request: Request, *, alone: bool) -> None:
     """Refuses the options that do not apply to one snapshot test, or to a suite of them."""
     for option in _MODEL_OPTIONS:
         if getattr(request, option):
-            raise InputError(f"--{option} is for models, not for snapshot tests; drop it")
+            flag = option.replace("_", "-")
+            raise InputError(f"--{flag} is for models, not for snapshot tests; drop it")
     if not alone and (request.input or request.expect):
         raise InputError("in a suite, each test has its own data; drop --input and --expect")
 

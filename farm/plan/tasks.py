@@ -13,7 +13,7 @@ from farm.plan.request import Request
 from farm.reference import ReferenceSpec
 from farm.targets import TargetSpec
 from farm.toolchain import Compiler
-from farm.verdict import Blame
+from farm.verdict import Blame, Failure
 
 REFERENCE_TASK = "reference"
 
@@ -36,6 +36,8 @@ class Build(Struct, frozen=True, kw_only=True, tag="build"):
     verilog: str | None = None
     """An artifact that stands in for what the compiler would emit."""
     reuse: bool = True
+    failure: Failure | None = None
+    """How a front end failed to write the program, which is then a blank. It is the result."""
 
 
 class Simulate(Struct, frozen=True, kw_only=True, tag="simulate"):
@@ -196,7 +198,8 @@ def inputs_of(work: Work) -> Iterator[str]:
     match work:
         case ComputeReference(spec=spec):
             yield from spec.artifacts()
-        case Build(program=program, target=target):
+        case Build(program=program, target=target, failure=failure):
+            yield from filter(None, [failure and failure.log])
             yield from (*program.artifacts(), *target.tests.values())
         case Simulate(tile=tile):
             contents = (content for b in tile.bindings for content in (b.load, b.expect))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
-from farm.graph import FLOAT_MAX, Node, find_op, index_limits, maskable_tensors, parse_dtype
+from farm.graph import FLOAT, FLOAT_MAX, Node, find_op, index_limits, maskable_tensors, parse_dtype
 from farm.numerics import (
     commonest_share,
     find_masked,
@@ -41,7 +41,9 @@ class _ReferenceRun:
         self._quantized = quantize(spec.graph, parse_dtype(spec.format), spec.fold)
         self._graph, self._folded = self._quantized.graph, self._quantized.folded
         floats = [(g, float_node) for g in (self._model, self._folded) if self._model.is_float]
-        self._machine = CompiledNodes([*floats, (self._graph, integer_node)])
+        self._holds_floats = spec.format == FLOAT and self._model.is_float
+        integers = [] if self._holds_floats else [(self._graph, integer_node)]
+        self._machine = CompiledNodes([*floats, *integers])
         self._stress = StressRun(spec, self._graph, self._machine, artifacts)
         self._roles, self._limits = source_roles(self._model), index_limits(self._model)
         self._maskable = maskable_tensors(self._model) if self._model.is_float else set()
@@ -60,7 +62,7 @@ class _ReferenceRun:
             if self._model.is_float:
                 self._run_float(node)
             for part in parts[node.output]:
-                self._run_integer(part)
+                (self._keep_floats if self._holds_floats else self._run_integer)(part)
             uses.subtract(node.inputs)
             if not (self._spec.original or self._spec.expected):
                 self._release(part.output for part in parts[node.output][:-1])
@@ -112,6 +114,14 @@ class _ReferenceRun:
         private = all(len(self._consumers[n]) == 1 and n not in self._facts for n in chain)
         generated = chain[-1] in self._roles and chain[-1] not in self._spec.values
         return chain if private and generated else []
+
+    def _keep_floats(self, node: Node) -> None:
+        """Stores a node's tensors from the float run, for hardware that holds floats."""
+        for name, values in self._floats(node).items():
+            if name not in self._facts:
+                self._record(name, values)
+        result = self._reals[node.output]
+        self._record(node.output, result, commonest_share=commonest_share(result))
 
     def _run_integer(self, node: Node) -> None:
         for name in node.inputs:

@@ -1,12 +1,15 @@
 """Submits runs and waits for them: the farm as a library."""
 
 import logging
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
+
+from msgspec import structs
 
 from farm.artifacts import Workspace
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
@@ -104,6 +107,9 @@ class Session:
         if not 0 <= priority <= LAST_PRIORITY:
             raise InputError(f"the priority is {priority}; give one from 0 to {LAST_PRIORITY}")
         check_storable(request)
+        if request.front_end and time_limit and time_limit < request.front_end_timeout:
+            # A front end runs before the first task, from which the time limit counts.
+            request = structs.replace(request, front_end_timeout=math.ceil(time_limit))
         artifacts = self.workspace.artifacts
         try:
             with artifacts.in_use():

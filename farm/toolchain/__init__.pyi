@@ -9,9 +9,12 @@ from .cancellation import Budget as Budget
 from .cancellation import cancel_scope as cancel_scope
 from .cancellation import current_owner as current_owner
 from .cancellation import raise_if_cancelled as raise_if_cancelled
+from .cancellation import threads as threads
+from .command import LOG_BYTES as LOG_BYTES
 from .command import POLL_SECONDS as POLL_SECONDS
 from .command import BoundedLog as BoundedLog
 from .command import Command as Command
+from .command import LimitError as LimitError
 from .command import ProcessResult as ProcessResult
 from .convoy import Convoy as Convoy
 from .engine import sweep_containers as sweep_containers

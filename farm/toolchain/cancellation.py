@@ -2,13 +2,16 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from farm.errors import CancelledError
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,23 @@ def current_owner() -> str:
     """The owner of the innermost scope, or the empty string."""
     scopes = _scopes.get()
     return scopes[-1].owner if scopes else ""
+
+
+@contextmanager
+def threads(count: int) -> Iterator[Callable[..., Future[_Result]]]:
+    """Gives a function that starts a call in a thread. Leaving cancels the calls, and waits."""
+    unwanted = threading.Event()
+
+    def guarded(work: Callable[..., _Result], *arguments: object) -> _Result:
+        with cancel_scope(unwanted, current_owner()):
+            raise_if_cancelled()
+            return work(*arguments)
+
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            yield lambda *call: pool.submit(copy_context().run, guarded, *call)
+        finally:
+            unwanted.set()
 
 
 class Budget:

@@ -43,6 +43,12 @@ class ProcessResult:
 class LimitError(InfrastructureError):
     """A command passed its limit of time or of memory."""
 
+    def __init__(self, message: str, *, is_of_time: bool = False) -> None:
+        super().__init__(message)
+        self.is_of_time = is_of_time
+        self.log = ""
+        """What a process on the host had printed by then."""
+
 
 class BoundedLog:
     """A log of limited size. It keeps the start, for the first error, and the end."""
@@ -81,7 +87,8 @@ class Deadline:
         if self.elapsed > self._command.seconds:
             raise LimitError(
                 f"{program_name(self._command)} passed its time limit of "
-                f"{self._command.seconds:g} s; use a smaller design or a less busy machine"
+                f"{self._command.seconds:g} s; use a smaller design or a less busy machine",
+                is_of_time=True,
             )
 
 

@@ -16,6 +16,7 @@ from farm.toolchain.command import (
     BoundedLog,
     Command,
     Deadline,
+    LimitError,
     ProcessResult,
     cannot_start,
     out_of_memory,
@@ -59,8 +60,13 @@ def run_process(command: Command, *, inherit_environment: bool = True) -> Proces
         assert pipe is not None
         stack.enter_context(pipe)
         stack.callback(_stop, process, group)
-        log = _follow(process, pipe, command, deadline)
-        return ProcessResult(process.returncode, log, deadline.elapsed)
+        log = BoundedLog()
+        try:
+            _follow(process, pipe, command, deadline, log)
+        except LimitError as error:
+            error.log = log.text()
+            raise
+        return ProcessResult(process.returncode, log.text(), deadline.elapsed)
 
 
 @contextmanager
@@ -82,9 +88,12 @@ def _process_group() -> Iterator[int]:
 
 
 def _follow(
-    process: subprocess.Popen[bytes], pipe: IO[bytes], command: Command, deadline: Deadline
-) -> str:
-    log = BoundedLog()
+    process: subprocess.Popen[bytes],
+    pipe: IO[bytes],
+    command: Command,
+    deadline: Deadline,
+    log: BoundedLog,
+) -> None:
     next_memory_check = _MEMORY_POLL_SECONDS
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
@@ -105,7 +114,6 @@ def _follow(
         # One read empties the pipe. A stray child may hold it open, so its end is not awaited.
         if selector.select(0):
             log.append(os.read(pipe.fileno(), 16 * _PIPE_BYTES))
-    return log.text()
 
 
 def _family(pid: int) -> list[psutil.Process]:

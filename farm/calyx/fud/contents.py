@@ -25,6 +25,8 @@ class NumberFormat:
 
     @classmethod
     def of(cls, dtype: DType) -> "NumberFormat":
+        if dtype.kind == "float":
+            return cls(dtype.width, signed=False, floating=True)
         return cls(dtype.width, dtype.signed, dtype.fraction if dtype.kind == "fixed" else None)
 
     @property

@@ -1,0 +1,15 @@
+from .commands import SHIPPED as SHIPPED
+from .commands import FrontEnd as FrontEnd
+from .commands import describe_front_end as describe_front_end
+from .commands import in_folder as in_folder
+from .commands import resolve_front_end as resolve_front_end
+from .commands import split_command as split_command
+from .commands import with_paths_from as with_paths_from
+from .handover import Handover as Handover
+from .pieces import Box as Box
+from .pieces import Piece as Piece
+from .pieces import cut_node as cut_node
+from .replies import BINDS as BINDS
+from .replies import PROGRAM as PROGRAM
+from .replies import Reply as Reply
+from .replies import ask_front_end as ask_front_end

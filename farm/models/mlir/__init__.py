@@ -1,0 +1,1 @@
+"""MLIR: linalg on tensors, and StableHLO."""
