@@ -56,9 +56,9 @@ def submit(
 ) -> None:
     """Check MODEL in hardware against TVM.
 
-    MODEL is a zoo name, a .relay, .onnx or Graph .json file, or a .futil file with --input and
-    --expect. The exit code is 0 for a pass, 1 for a failure of the design, 2 for a refusal and 3
-    for a run that could not be judged.
+    MODEL is a zoo name, a .relay, .onnx, .mlir or Graph .json file, or a .futil file with --input
+    and --expect. The exit code is 0 for a pass, 1 for a failure of the design, 2 for a refusal and
+    3 for a run that could not be judged.
     """
     if detach and outputs:
         raise InputError("--detach cannot write --outputs; use `farm show RUN --outputs` later")

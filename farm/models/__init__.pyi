@@ -1,5 +1,6 @@
 from .arrays import write_npz as write_npz
 from .graph_file import save_graph as save_graph
+from .loader import READERS as READERS
 from .loader import load_model as load_model
 from .mlir.writer import to_linalg as to_linalg
 from .model import Model as Model

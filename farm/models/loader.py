@@ -17,9 +17,12 @@ READERS = {
     ".relay": "farm.models.relay.reader:read_relay",
     ".rly": "farm.models.relay.reader:read_relay",
     ".onnx": "farm.models.onnx.reader:read_onnx",
+    ".mlir": "farm.models.mlir.reader:read_mlir",
     ".json": "farm.models.graph_file:read_graph",
 }
 """The reader for each extension. It is imported on first use, since the zoo needs none."""
+
+_PICKLES = (".pt2", ".pt", ".pth")
 
 
 def load_model(
@@ -71,9 +74,14 @@ def _from_zoo(name: str, feed: Feed) -> Model:
 
 def _from_file(name: str, feed: Feed, part: bool) -> Model:
     path = Path(name)
+    if path.suffix.lower() in _PICKLES:
+        raise UnsupportedError(
+            f"{name}: loading a PyTorch file can run code, so the farm does not; load it yourself, "
+            "and call farm.api.submit(module, input=x), or export it with torch.onnx.export"
+        )
     if not (reader := READERS.get(path.suffix.lower())):
         raise InputError(
-            f"unknown model {name!r}; give a .relay, .onnx or Graph .json file, "
+            f"unknown model {name!r}; give a .relay, .onnx, .mlir or Graph .json file, "
             f"or one of the zoo: {', '.join(ZOO)}"
         )
     read: Callable[[Path, Feed, bool], Model] = resolve_name(reader)

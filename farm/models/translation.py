@@ -48,6 +48,9 @@ _GUESSED_EXTENT = 32
 class Translation:
     """The graph that a reader has built so far, with its notices and refusals."""
 
+    gathers_norms = False
+    """Whether it does so even for a model with only the first release's ops."""
+
     def __init__(self) -> None:
         self.notices: list[str] = []
         self.refusals = Refusals()
@@ -71,6 +74,11 @@ class Translation:
         except UnsupportedError as error:
             self.refusals.defer(error)
             return feed.fix_shapes(declared, guess=_GUESSED_EXTENT)
+
+    def assume_ones(self, mask: Value) -> None:
+        """Fills in a mask that --input does not give, so that it hides nothing."""
+        mask.array = np.ones(mask.shape, mask.dtype)
+        self.notices.append(f"{mask.name!r} counts as all ones; --input can give it")
 
     def convert(
         self,
@@ -202,7 +210,7 @@ class Translation:
             for key, value in values.items()
             if value.kind == "constant" and value.array is not None
         }
-        if graph.is_float and has_later_ops(graph):
+        if graph.is_float and (self.gathers_norms or has_later_ops(graph)):
             graph = gather_norms(graph, known)
             known = {name: array for name, array in known.items() if name in graph.tensors}
         masks = maskable_tensors(graph)

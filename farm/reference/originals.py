@@ -13,6 +13,7 @@ from farm.numerics import find_masked, relative_error
 
 RUNTIMES = {
     "onnxruntime": "farm.reference.onnx_runtime:run_onnx",
+    "MLIR": "farm.reference.mlir_runtime:run_mlir",
 }
 """By its name in messages, each runtime's function. It is imported on first use."""
 
