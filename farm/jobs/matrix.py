@@ -1,9 +1,10 @@
 """Expands the `matrix` tables of a job file into cells."""
 
+import glob
 import os
 import re
 import typing
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -15,7 +16,7 @@ from msgspec import structs
 from farm.errors import InputError
 from farm.graph import parse_dtype
 from farm.jobs.job import IN_CHECKOUT, Cell, Job
-from farm.models import ZOO
+from farm.models import READERS, ZOO
 from farm.plan import Request
 from farm.resources import expand_home
 from farm.targets import traits_of
@@ -47,8 +48,8 @@ def expand_matrix(
         for name, value in table.items():
             try:
                 axes[name] = list(_axis(name, value, compilers))
-                for model in axes[name] if name == "model" else ():
-                    check_model(path.parent, model)
+                if name == "model":
+                    axes[name] = expand_models(path.parent, axes[name])
             except InputError as error:
                 raise toml_error(path, (*keys, name), str(error)) from error
         if "model" not in axes:
@@ -75,9 +76,40 @@ def locate_model(folder: Path, model: str) -> str:
     return model if model in ZOO else beside(folder, model)
 
 
-def check_model(folder: Path, model: str) -> None:
+def expand_models(folder: Path, models: Iterable[str]) -> list[str]:
+    """The models, with the files that each pattern or folder of models stands for."""
+    return [found for model in models for found in _files_of(folder, model) or [model]]
+
+
+def _files_of(folder: Path, model: str) -> list[str]:
+    """Nothing for a single model, or for a folder of snapshot tests, which is one suite."""
+    _check_model(folder, model)
+    place = Path(locate_model(folder, model))
+    if model in ZOO or model.startswith(IN_CHECKOUT):
+        return []
+    if os.path.isdir(place):  # noqa: PTH112 (takes any name)
+        below = _matches(place, "**/*")
+        if any(name.lower().endswith(".futil") for name in below):
+            return []
+        # A .json file beside models is more often data than a graph.
+        endings = tuple(READERS.keys() - {".json"})
+        return [str(Path(model, name)) for name in below if name.lower().endswith(endings)]
+    if glob.escape(model) == model or os.path.lexists(place):
+        return []
+    if not (found := _matches(folder, expand_home(model))):
+        raise InputError(f"no file matches {model!r}; correct the pattern, or add a case")
+    return found
+
+
+def _matches(folder: Path, pattern: str) -> list[str]:
+    """The files, apart from hidden ones, as paths that are relative if the pattern is."""
+    found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    return sorted(name for name in found if (folder / name).is_file())
+
+
+def _check_model(folder: Path, model: str) -> None:
     """Refuse a model that is no zoo name and does not look like a path."""
-    like_a_path = re.search(rf"/|\.\w|^{IN_CHECKOUT}", model) or os.path.lexists(
+    like_a_path = re.search(rf"[/*]|\.\w|^{IN_CHECKOUT}", model) or os.path.lexists(
         beside(folder, model)
     )
     if model not in ZOO and not like_a_path:

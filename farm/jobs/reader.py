@@ -12,7 +12,7 @@ from farm.errors import InputError
 from farm.execute import parse_duration
 from farm.jobs import clock
 from farm.jobs.job import Branch, DiagnoseStep, ExploreStep, Job, PassesStep
-from farm.jobs.matrix import beside, check_compiler, check_model, expand_matrix, locate_model
+from farm.jobs.matrix import beside, check_compiler, expand_matrix, expand_models, locate_model
 from farm.scheduler import BACKGROUND, LAST_PRIORITY
 from farm.text import as_unicode
 from farm.toml_files import Keys, read_toml, toml_error
@@ -174,8 +174,9 @@ class _JobReader:
         if (table := self._file.passes) is None:
             return None
         models = [table.model] if isinstance(table.model, str) else table.model
-        for model in models:
-            self._parsed(("passes", "model"), partial(check_model, self._path.parent), model)
+        models = self._parsed(
+            ("passes", "model"), partial(expand_models, self._path.parent), models
+        )
         return PassesStep(
             models=tuple(locate_model(self._path.parent, model) for model in models),
             time_limit=self._limit(("passes",), table.time_limit),

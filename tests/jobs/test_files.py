@@ -32,6 +32,25 @@ def test_each_table_is_a_product_and_a_repeated_cell_runs_once(tmp_path):
     ]
 
 
+def test_a_folder_or_a_pattern_gives_a_cell_for_each_model(tmp_path):
+    names = ["a.mlir", "a.npz", "config.json", ".a.mlir", "deep/b.ONNX", "deep/c[1].mlir"]
+    for name in [*(f"cases/{name}" for name in names), "suite/t.futil", "suite/t.relay"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+
+    def models(model):
+        job = read_job(write_job(tmp_path, f'[matrix]\nmodel = "{model}"'))
+        return [str(Path(cell.request.model).relative_to(tmp_path)) for cell in job.cells]
+
+    assert models("cases") == ["cases/a.mlir", "cases/deep/b.ONNX", "cases/deep/c[1].mlir"]
+    assert models("**/*.mlir") == ["cases/a.mlir", "cases/deep/c[1].mlir"]
+    assert models(f"{tmp_path}/cases/*.mlir") == ["cases/a.mlir"]
+    assert models("cases/deep/c[1].mlir") == ["cases/deep/c[1].mlir"]
+    assert models("suite") == ["suite"]
+    with pytest.raises(InputError, match=r"2.*no file matches 'cases/\*.relay'"):
+        models("cases/*.relay")
+
+
 def test_paths_start_beside_the_file_and_labels_keep_them_as_written(tmp_path):
     text = """
         [matrix]
