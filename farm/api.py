@@ -1,7 +1,8 @@
 """The farm from Python. docs/integration.md has an example."""
 
 import os
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from numpy.typing import NDArray
@@ -11,13 +12,18 @@ from farm.toolchain import check_platform
 check_platform()  # The modules below need Linux even to be imported.
 # ruff: noqa: E402
 
+from farm.artifacts import Workspace
 from farm.errors import FarmError, InputError
 from farm.execute import hardware_outputs
+from farm.models import export_module
 from farm.plan import Request
 from farm.resources import expand_home
 from farm.scheduler import Session, load_plan, task_results
 from farm.store import get_run
 from farm.verdict import LayerResult, RunResult, Verdict
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 __all__ = [
     "FarmError",
@@ -33,12 +39,17 @@ __all__ = [
 _PATHS = ("model", "input", "weights", "design", "expect", "calyx", "cocotb_tests")
 
 
-def submit(model: str | os.PathLike[str], **options: Any) -> RunResult:
+def submit(model: "str | os.PathLike[str] | Module", **options: Any) -> RunResult:
     """Do what `farm submit` does, and wait. Options have its names, with `_` for `-`.
 
     They are those that say what to check, so not `priority`, `time_limit`, `detach`, `here`,
     `outputs` or `waves`. A refusal raises InputError. Every other ending is a verdict.
+
+    `model` may be a PyTorch module. `input` is then its argument, or a tuple or a dict of them.
     """
+    if (torch := sys.modules.get("torch")) and isinstance(model, torch.nn.Module):
+        options = _exported(model, options)
+        model = options.pop("model")
     fields = {name: _given(name, value) for name, value in {"model": model, **options}.items()}
     try:
         request = msgspec.convert(fields, Request)
@@ -64,6 +75,17 @@ def outputs(run: str = "last") -> dict[str, NDArray[Any]]:
             return {}
         plan = load_plan(session.workspace.artifacts, stored)
         return hardware_outputs(plan, results, session.workspace.artifacts)
+
+
+def _exported(module: "Module", options: dict[str, Any]) -> dict[str, Any]:
+    """The options that check a module's export against its own eager result."""
+    if options.get("input") is None or options.keys() & {"weights", "expect"}:
+        raise InputError(
+            "a module has its own weights and results; give input=, and no weights= or expect="
+        )
+    files = export_module(module, options["input"], Workspace().home / "exports")
+    expect = None if options.get("supported_part") else files.outputs
+    return options | {"model": files.model, "input": files.inputs, "expect": expect}
 
 
 def _given(name: str, value: Any) -> Any:
