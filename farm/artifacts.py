@@ -6,7 +6,9 @@ least recently used can be removed.
 """
 
 import contextlib
+import copy
 import errno
+import io
 import os
 import secrets
 import shutil
@@ -14,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 import platformdirs
@@ -34,10 +36,15 @@ USE_RESOLUTION_SECONDS = 60
 """Use is marked no more often, since each mark makes other processes hash the file again."""
 
 _LEAST_FREE_BYTES = 64 << 20
+_SMALL_ARRAY_BYTES = 1 << 20
 
 
 class LostArtifactError(InfrastructureError):
     """An artifact is missing or corrupt. Running the task that made it brings it back."""
+
+
+class NotCachedError(Exception):
+    """Work was about to start in a store that may only be read."""
 
 
 class _Memo(msgspec.Struct):
@@ -50,13 +57,30 @@ class Artifacts:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._scratch_parent: Path | None = root / "scratch"
         # Hashing is skipped only for a file whose inode, size and change time are as last checked.
         self._checked: dict[str, tuple[int, int, int]] = {}
+
+    def working_in(self, folder: Path | None) -> Self:
+        """The same store, with its scratch folders inside `folder`.
+
+        With none, it can only be read: whatever would run a tool or add a file raises
+        NotCachedError.
+        """
+        store = copy.copy(self)
+        store._scratch_parent = folder
+        return store
+
+    def require_writable(self) -> Path:
+        """The folder for scratch folders. Raises NotCachedError if there is none."""
+        if self._scratch_parent is None:
+            raise NotCachedError
+        return self._scratch_parent
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder on the store's file system, removed afterwards."""
-        parent = self.root / "scratch"
+        parent = self.require_writable()
         try:
             parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
@@ -84,12 +108,20 @@ class Artifacts:
         return self._put(lambda staged: shutil.copyfile(source, staged))
 
     def put_bytes(self, data: bytes) -> str:
+        with contextlib.suppress(LostArtifactError, OSError):
+            # Where its use cannot be marked, only a new copy is safe from `farm gc`.
+            marked = self.path(digest := hash_bytes(data)).stat().st_mtime
+            if time.time() - marked <= USE_RESOLUTION_SECONDS:
+                return digest
         return self._put(lambda staged: staged.write_bytes(data))
 
     def put_array(self, array: "NDArray[Any]") -> str:
         import numpy as np
 
-        return self._put(lambda staged: np.save(staged, array, allow_pickle=False))
+        if array.nbytes > _SMALL_ARRAY_BYTES:
+            return self._put(lambda staged: np.save(staged, array, allow_pickle=False))
+        np.save(saved := io.BytesIO(), array, allow_pickle=False)
+        return self.put_bytes(saved.getvalue())
 
     def put_record(self, record: object) -> str:
         return self.put_bytes(msgspec.json.encode(record))

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import prod
 
 from farm.design import Design, Memory
 from farm.errors import UnsupportedError
 
-_MODULE = re.compile(r"^\s*module\s+(\w+)(.*?)\bendmodule\b", re.MULTILINE | re.DOTALL)
+# All up to the word `endmodule`, which is found five times sooner this way than by `.*?`.
+_BODY = r"[^e]*(?:e(?!(?<!\we)ndmodule\b)[^e]*)*(?<!\w)"
+_MODULE = re.compile(rf"^\s*module\s+(\w+)({_BODY})endmodule\b", re.MULTILINE)
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INPUT = re.compile(r"^\s*input\b[^,;/\n]*?(\w+)\s*[,;]?\s*(?://.*)?$", re.MULTILINE)
 _DIRECTED = re.compile(r"\b(in|out)put\s+(?:logic|wire|reg)\s+(?:\[ *(\d+):0\]\s*)?(\w+)")
@@ -40,7 +42,9 @@ _CONNECTIONS = re.compile(r"^(?: +\.\w+\(\w+\),\n)+ +\.\w+\(\w+\)$", re.MULTILIN
 _ASSIGNED = re.compile(r"^assign (\w+)", re.MULTILINE)
 _LOADED_ARRAY = re.compile(r'\$readmemh\(\{DATA, "/(\w+)\.dat"\}, ([\w.]+)\);')
 _PRIMITIVE_CHECK = re.compile(r"`ifdef VERILATOR(\s+)always_comb\b")
-_DRIVER_CHECK = re.compile(r"\balways_(?:comb|ff @\(posedge clk\))(?= begin\s+if\s*\(~\$onehot0)")
+_DRIVER_CHECK = re.compile(
+    r"always_(?<!\walways_)(?:comb|ff @\(posedge clk\))(?= begin\s+if\s*\(~\$onehot0)"
+)
 _MANY_DRIVERS = re.compile(r"\(~\$onehot0\((\{.*?\})\)\)")
 _REPORT = re.compile(r"\$(?:error\(|fatal\(\d, )(.*?)\);", re.DOTALL)
 
@@ -179,10 +183,11 @@ def in_fixed_order(verilog: str) -> str:
 
 
 # Every tile asks, to check that its simulator was built from this very text.
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def tie_off_undriven(verilog: str) -> str:
     """Drives with 0 each output and cell input that a component leaves undriven."""
-    inputs = {name: set(_INPUT.findall(body)) for name, body in module_bodies(verilog).items()}
+    bodies = module_bodies(verilog)
+    inputs = cache(lambda module: set(_INPUT.findall(bodies.get(module, ""))))
 
     def complete(module: re.Match[str]) -> str:
         body = module[2]
@@ -190,7 +195,7 @@ def tie_off_undriven(verilog: str) -> str:
             return module[0]
         nets = _OUTPUT.findall(body)
         for primitive, _, connections in _INSTANCE.findall(body):
-            ports = inputs.get(primitive, set())
+            ports = inputs(primitive)
             nets += (net for port, net in _CONNECTION.findall(connections) if port in ports)
         driven = set(_ASSIGNED.findall(body))
         ties = "".join(f"assign {net} = '0;\n" for net in nets if net not in driven)

@@ -2,6 +2,7 @@ from . import fud as fud
 from .compilation import check_flags as check_flags
 from .compilation import compile_program as compile_program
 from .compilation import parse_flags as parse_flags
+from .compilation import recall_program as recall_program
 from .compilation import write_files as write_files
 from .compilation import write_sources as write_sources
 from .passes import FlagChange as FlagChange

@@ -138,12 +138,28 @@ def compile_program(
     reuse: bool = True,
 ) -> Design:
     """The program's Verilog, whose text differs whenever anything that it reads may differ."""
+    if reuse and (known := recall_program(program, compiler, flags, artifacts)):
+        return known
+    text = run_on_program(program, compiler, calyx_arguments(program, flags), runtime, artifacts)
+    stored = artifacts.put_bytes(in_fixed_order(text).encode())
+    artifacts.remember(_verilog_key(program, compiler, flags), stored, [stored])
+    return _design(program, stored, artifacts)
+
+
+def recall_program(
+    program: Program, compiler: Compiler, flags: Sequence[str], artifacts: Artifacts
+) -> Design | None:
+    """What `compile_program` gives, if that is cached."""
+    stored = artifacts.recall(_verilog_key(program, compiler, flags), str)
+    return _design(program, stored, artifacts) if stored else None
+
+
+def _verilog_key(program: Program, compiler: Compiler, flags: Sequence[str]) -> str:
     arguments = calyx_arguments(program, flags)
-    key = hash_fields("verilog", program.files, program.library, compiler.digest, arguments)
-    if not (reuse and (stored := artifacts.recall(key, str))):
-        text = run_on_program(program, compiler, arguments, runtime, artifacts)
-        stored = artifacts.put_bytes(in_fixed_order(text).encode())
-        artifacts.remember(key, stored, [stored])
+    return hash_fields("verilog", program.files, program.library, compiler.digest, arguments)
+
+
+def _design(program: Program, stored: str, artifacts: Artifacts) -> Design:
     verilog = program.resolve(artifacts.text(stored), artifacts)
     if reads_unknown(verilog):
         # Every later key holds the Verilog, so no build and no execution of it is found again.

@@ -48,7 +48,8 @@ def _summarize(model: Model, plan: Plan) -> dict[str, Any]:
     by_kind = dict.fromkeys(("reference", "build", "simulate"), 0.0)
     by_layer = dict.fromkeys(tiles, 0.0)
     for task in plan.tasks:
-        by_kind[task.kind] += task.seconds
+        if task.kind in by_kind:
+            by_kind[task.kind] += task.seconds
         if task.id in plan.tiles:
             by_layer[plan.tiles[task.id].layer] += task.seconds
     cores = capacity.cores()

@@ -26,6 +26,7 @@ from .observations import result_of as result_of
 from .outputs import check_outputs_path as check_outputs_path
 from .outputs import hardware_outputs as hardware_outputs
 from .outputs import save_outputs as save_outputs
+from .recall import recall_results as recall_results
 from .runner import Context as Context
 from .runner import Needs as Needs
 from .runner import error_of as error_of

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from farm.artifacts import Artifacts
-from farm.calyx import compile_program, parse_flags, write_files
+from farm.calyx import compile_program, parse_flags, recall_program, write_files
 from farm.design import Design
 from farm.errors import BuildError, UnsupportedError
 from farm.execute.runner import Context, Needs
@@ -46,14 +46,17 @@ def _raise_if_memory_lost(design: Design, work: Build) -> None:
 
 def compile_design(work: Build, context: Context) -> Design:
     """The first half of a build: the program's Verilog. Raises BuildError."""
-    artifacts, runtime = context.artifacts, context.runtime(work.target.runtime)
+    artifacts, flags = context.artifacts, parse_flags(work.flags)
     if failure := work.failure:
         raise BuildError(failure.message, artifacts.text(failure.log) if failure.log else "")
     if work.verilog:
         return work.program.design(artifacts.text(work.verilog))
+    if work.reuse and (known := recall_program(work.program, work.compiler, flags, artifacts)):
+        return known
+    artifacts.require_writable()
+    runtime = context.runtime(work.target.runtime)
     with local_compiler(work.compiler, artifacts) as compiler:
-        flags = parse_flags(work.flags)
-        return compile_program(work.program, compiler, flags, runtime, artifacts, work.reuse)
+        return compile_program(work.program, compiler, flags, runtime, artifacts, reuse=False)
 
 
 def binary_key(design: Design, target: Target) -> str:

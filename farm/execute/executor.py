@@ -14,7 +14,7 @@ from farm.artifacts import Workspace
 from farm.errors import CancelledError, InfrastructureError
 from farm.execute.runner import Context, Needs, open_context, run_task
 from farm.execute.verdicts import judge_run
-from farm.plan import Plan, Task, TaskResult
+from farm.plan import Plan, Task, TaskResult, settled_by
 from farm.toolchain import Compiler, threads
 from farm.verdict import Failure, RunResult, Verdict
 
@@ -83,6 +83,9 @@ class LocalExecutor:
                         if not isinstance(result, Failure):
                             met[task.id] = result
                         yield task, result
+                        met |= (settled := settled_by(result, waiting))
+                        yield from ((t, settled[t.id]) for t in waiting if t.id in settled)
+                        waiting = [task for task in waiting if task.id not in settled]
             except KeyboardInterrupt as error:
                 interrupt = error
         for future, task in running.items():

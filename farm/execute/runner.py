@@ -1,12 +1,14 @@
 """The one function that runs a task, whoever drives it, and what it runs in."""
 
+import copy
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeVar
 
@@ -32,6 +34,7 @@ from farm.plan import (
     ReduceProgram,
     ReferenceResult,
     RunPrograms,
+    RunTogether,
     Simulate,
     Synthesize,
     TaskResult,
@@ -51,6 +54,7 @@ HANDLERS: dict[type[Work], str] = {
     ComputeReference: "farm.execute.runner:compute_reference",
     Build: "farm.execute.build:build",
     Simulate: "farm.execute.simulation:simulate",
+    RunTogether: "farm.execute.sharing:run_together",
     Synthesize: "farm.execute.synthesis:synthesize",
     PlaceAndRoute: "farm.execute.synthesis:place_and_route",
     BuildBitstream: "farm.execute.bitstreams:build_bitstream",
@@ -75,16 +79,28 @@ class Context:
     """How many cores the task may keep busy."""
     turns: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
     """A lock for each cache key, since many settings of a search give the same Verilog."""
+    tools: Runtime | None = None
+    """A runtime that stands in for whichever a task names."""
 
     @property
     def artifacts(self) -> Artifacts:
         return self.workspace.artifacts
 
     def runtime(self, choice: str) -> Runtime:
-        return _recent_runtime(choice, time.monotonic() // _RUNTIME_SECONDS)
+        return self.tools or _recent_runtime(choice, time.monotonic() // _RUNTIME_SECONDS)
 
     def target(self, spec: TargetSpec) -> Target:
         return spec.implementation.open(spec, self.workspace, self.runtime(spec.runtime))
+
+    def working_in(self, folder: Path | None, tools: Runtime | None = None) -> "Context":
+        """The same context, with its scratch folders inside `folder`."""
+        workspace = copy.copy(self.workspace)
+        workspace.artifacts = self.artifacts.working_in(folder)
+        return replace(self, workspace=workspace, tvm=TvmProcess(workspace.artifacts), tools=tools)
+
+    def cached_only(self) -> "Context":
+        """A context in which a task raises NotCachedError as soon as it has work to do."""
+        return self.working_in(None)
 
     def result(self, record: object) -> RecordResult:
         return RecordResult(self.artifacts.put_record(record))

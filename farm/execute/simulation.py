@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from farm.artifacts import Artifacts
 from farm.calyx import fud, write_files
@@ -14,9 +14,17 @@ from farm.execute.comparison import compare, number_format
 from farm.execute.runner import Context, Needs, load_reference
 from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
-from farm.plan import Binding, Bits, BuildResult, ConfigWords, Simulate, SimulationResult
+from farm.plan import (
+    QUICK_BUILD_CYCLES,
+    Binding,
+    Bits,
+    BuildResult,
+    ConfigWords,
+    Simulate,
+    SimulationResult,
+)
 from farm.reference import Reference
-from farm.targets import Target
+from farm.targets import Target, TargetSpec
 
 # How much slower than its estimate a simulation may be before the machine is blamed.
 _PATIENCE = 50
@@ -41,8 +49,23 @@ def simulate(work: Simulate, needs: Needs, context: Context) -> SimulationResult
     assert isinstance(built, BuildResult)
     if work.stress:
         reference = reference.under_stress(work.tile.layer)
-    data, spec = TileData(work, reference, context.artifacts), work.build.target
-    return data.simulate(built, context.target(spec), work.build.reuse, spec.waves)
+
+    def run(work: Simulate, spec: TargetSpec) -> SimulationResult:
+        data = TileData(work, reference, context.artifacts)
+        return data.simulate(built, context.target(spec), work.build.reuse, spec.waves)
+
+    result = run(trial := trial_of(work), work.build.target)
+    if result.status == "hang" and trial != work:
+        return run(work, structs.replace(work.build.target, quick_build=False))
+    return result
+
+
+def trial_of(work: Simulate) -> Simulate:
+    """The work, cut short where a quickly built simulator should give way to an optimized one."""
+    spec, limit = work.build.target, min(work.tile.cycle_limit, QUICK_BUILD_CYCLES)
+    if not (spec.quick_build and spec.traits.compiled):
+        return work
+    return structs.replace(work, tile=structs.replace(work.tile, cycle_limit=limit))
 
 
 class TileData:
@@ -91,7 +114,7 @@ class TileData:
 
         design = self._program.design(self._artifacts.text(built.verilog))
         if built.key != binary_key(design, target):
-            # It was built on a host with another processor or runtime.
+            # Its host had another processor or runtime, or it was built quickly.
             return self.simulate(
                 build_design(design, target, self._artifacts), target, reuse, waves
             )

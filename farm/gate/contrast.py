@@ -237,8 +237,7 @@ def part_of(plan: Plan, names: Collection[str]) -> Plan:
     wanted = {*chosen, *(need for task in plan.tasks if task.id in chosen for need in task.needs)}
     rows = {*names, *(b.layer for work in chosen.values() for b in work.tile.bindings)}
     return structs.replace(
-        plan,
-        tasks=tuple(task for task in plan.tasks if task.id in wanted),
+        plan.with_tasks(task for task in plan.tasks if task.id in wanted),
         layers=tuple(layer for layer in plan.layers if layer.name in rows),
         outputs={},
     )

@@ -3,6 +3,7 @@ from .plan import Plan as Plan
 from .plan import read_plan as read_plan
 from .planner import find_capacity as find_capacity
 from .planner import make_plan as make_plan
+from .records import QUICK_BUILD_CYCLES as QUICK_BUILD_CYCLES
 from .records import Binding as Binding
 from .records import Bits as Bits
 from .records import ConfigWords as ConfigWords
@@ -17,8 +18,10 @@ from .results import BuildResult as BuildResult
 from .results import Comparison as Comparison
 from .results import RecordResult as RecordResult
 from .results import ReferenceResult as ReferenceResult
+from .results import SharedResult as SharedResult
 from .results import SimulationResult as SimulationResult
 from .results import TaskResult as TaskResult
+from .sharing import settled_by as settled_by
 from .snapshots import is_snapshot as is_snapshot
 from .suites import NothingToRunError as NothingToRunError
 from .suites import is_runt_file as is_runt_file
@@ -32,6 +35,7 @@ from .tasks import Explore as Explore
 from .tasks import PlaceAndRoute as PlaceAndRoute
 from .tasks import ReduceProgram as ReduceProgram
 from .tasks import RunPrograms as RunPrograms
+from .tasks import RunTogether as RunTogether
 from .tasks import Simulate as Simulate
 from .tasks import Synthesize as Synthesize
 from .tasks import Task as Task

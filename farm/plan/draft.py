@@ -12,8 +12,12 @@ from farm.errors import listing
 from farm.hashing import hash_fields
 from farm.lowering import TensorSlice
 from farm.plan.records import Output, PlannedLayer, Tile
+from farm.plan.sharing import with_sharing
 from farm.plan.tasks import REFERENCE_TASK, Build, ComputeReference, Simulate, Task, inputs_of
 from farm.verdict import Failure
+
+# Without optimization, a simulator is some 30 times slower, and is built a second or two sooner.
+_BRIEF_SECONDS = 0.04
 
 
 class BuildOptions(Struct, frozen=True):
@@ -83,13 +87,21 @@ class Draft:
         """The plan's tasks. `build` gives the work of building a program."""
         builds = {task_id: build(program) for task_id, program in self.programs.items()}
         builds |= {name: options.applied(builds[name]) for name, options in self.options.items()}
+        builds |= {name: _built_quickly(builds[name]) for name in self._brief_programs()}
         tasks = [self._reference_task(reference)] if reference else []
         tasks += (self._build_task(n, *entry) for n, entry in enumerate(builds.items(), 1))
         for task_id, tile in (self.tiles | self.stress_tiles).items():
             stress = task_id in self.stress_tiles
             work = Simulate(build=builds[tile.program], tile=tile, stress=stress)
             tasks.append(_simulate_task(task_id, work))
-        return tuple(tasks)
+        return with_sharing(tasks)
+
+    def _brief_programs(self) -> list[str]:
+        """The programs whose tiles take less time than it would to optimize their simulator."""
+        seconds = dict.fromkeys(self.programs, 0.0)
+        for tile in (self.tiles | self.stress_tiles).values():
+            seconds[tile.program] += tile.seconds
+        return [name for name, total in seconds.items() if total <= _BRIEF_SECONDS]
 
     def _reference_task(self, work: ComputeReference) -> Task:
         graph, macs = work.spec.graph, sum(layer.macs for layer in self.layers)
@@ -111,6 +123,12 @@ class Draft:
             seconds=1.5 + size / 30_000,
             memory_bytes=(400 << 20) + 1000 * size,
         )
+
+
+def _built_quickly(build: Build) -> Build:
+    """The build, made quickly if its target is a simulator that the farm drives itself."""
+    quick = build.target.traits.simulator is not None
+    return structs.replace(build, target=structs.replace(build.target, quick_build=quick))
 
 
 def _simulate_task(task_id: str, work: Simulate) -> Task:

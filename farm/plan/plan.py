@@ -1,6 +1,6 @@
 """The plan of a run: its tasks, and the layers that their results are judged by."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -11,6 +11,7 @@ from farm.artifacts import Artifacts
 from farm.calyx import Program
 from farm.plan.records import Output, PlannedLayer, Tile
 from farm.plan.request import Request
+from farm.plan.sharing import with_sharing
 from farm.plan.tasks import Build, ComputeReference, Simulate, Task, Work, inputs_of
 from farm.reference import ReferenceSpec
 from farm.targets import TargetSpec
@@ -66,9 +67,11 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
         """The artifacts without which it cannot run."""
         return list(dict.fromkeys(name for task in self.tasks for name in inputs_of(task.work)))
 
+    def with_tasks(self, tasks: Iterable[Task]) -> Self:
+        return structs.replace(self, tasks=with_sharing(tasks))
+
     def with_work(self, change: Callable[[Work], Work]) -> Self:
-        tasks = (structs.replace(task, work=change(task.work)) for task in self.tasks)
-        return structs.replace(self, tasks=tuple(tasks))
+        return self.with_tasks(structs.replace(t, work=change(t.work)) for t in self.tasks)
 
     def with_builds(self, change: Callable[[Build], Build]) -> Self:
         changed = {name: change(build) for name, build in self.builds.items()}
@@ -79,7 +82,7 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
                 work = structs.replace(work, build=changed[work.tile.program])
             return structs.replace(task, work=work)
 
-        return structs.replace(self, tasks=tuple(map(follow, self.tasks)))
+        return self.with_tasks(map(follow, self.tasks))
 
     def with_flags(self, flags: str) -> Self:
         plan = self.with_builds(lambda build: structs.replace(build, flags=flags))

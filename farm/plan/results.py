@@ -58,6 +58,14 @@ class SimulationResult(Struct, frozen=True, kw_only=True, tag="simulated"):
     """The free memories that the design wrote."""
 
 
+class SharedResult(Struct, frozen=True, kw_only=True, tag="shared"):
+    """The result of `RunTogether`."""
+
+    results: dict[str, BuildResult | SimulationResult]
+    """By the hash of the work that each is for, so that no changed task can take one."""
+    reused: bool
+
+
 class RecordResult(Struct, frozen=True, tag="record"):
     """The result of a search or a synthesis, whose type only its own package knows."""
 
@@ -66,4 +74,6 @@ class RecordResult(Struct, frozen=True, tag="record"):
     reused: bool = False
 
 
-TaskResult = Failure | ReferenceResult | BuildResult | SimulationResult | RecordResult
+TaskResult = (
+    Failure | ReferenceResult | BuildResult | SimulationResult | SharedResult | RecordResult
+)

@@ -53,6 +53,15 @@ class Simulate(Struct, frozen=True, kw_only=True, tag="simulate"):
         return list(zip(self.build.program.memories, self.tile.bindings, strict=True))
 
 
+class RunTogether(Struct, frozen=True, kw_only=True, tag="together"):
+    """Do what it can of several small tasks at once. Those that it finishes need not run."""
+
+    builds: tuple[Build, ...]
+    """They have one compiler and one target."""
+    simulations: tuple[Simulate, ...]
+    """Those that need nothing but one of the builds."""
+
+
 class Synthesize(Struct, frozen=True, kw_only=True, tag="synthesize"):
     """Measure the area of a kernel."""
 
@@ -161,6 +170,7 @@ Work = (
     ComputeReference
     | Build
     | Simulate
+    | RunTogether
     | Synthesize
     | PlaceAndRoute
     | BuildBitstream

@@ -1,5 +1,6 @@
 """What can happen to a run. Any process may do any of it, since all state is in the database."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -24,11 +25,14 @@ class Coordinator:
         self.database = database
         self.queues = Queues(database)
 
-    def start(self, plan: Plan | SearchPlan, columns: dict[str, Any]) -> None:
+    def start(
+        self, plan: Plan | SearchPlan, columns: dict[str, Any], known: Mapping[str, TaskResult]
+    ) -> None:
+        """Stores a run, and queues the tasks whose results are not `known`."""
         digest = self.workspace.artifacts.put_record(plan)
         with self.database.write() as connection:
             run_id = add_run(connection, plan=digest, **columns)
-            Dispatch(connection, self.queues, TaskGraph(plan.tasks), run_id).start()
+            Dispatch(connection, self.queues, TaskGraph(plan.tasks), run_id).start(known)
 
     def begin(self, run: Run, attempt: Attempt, worker: str) -> dict[str, TaskResult] | None:
         graph = load_graph(self.workspace.artifacts, run)

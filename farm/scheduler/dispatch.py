@@ -4,17 +4,17 @@ A change locks its run and is one transaction with the workflows that it queues,
 die at any point. It names its attempt, so one that is repeated or late does nothing.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from farm.execute import MOST_FAULTS
-from farm.plan import Task, TaskResult
+from farm.plan import Task, TaskResult, settled_by
 from farm.scheduler.plans import TaskGraph
 from farm.scheduler.queues import Attempt, AttemptResult, Faulted, Finished, Queues
-from farm.scheduler.results import task_results
+from farm.scheduler.results import add_tasks, result_columns, task_results
 from farm.store import OPEN, Now, RunState, TaskRecord, TaskState, get_run, select_tasks
 from farm.store.schema import runs, tasks
 from farm.verdict import Failure, Verdict
@@ -34,14 +34,8 @@ class Dispatch:
         self._graph = graph
         self._run = get_run(connection, run_id, lock=True)
 
-    def start(self) -> None:
-        common = {"run": self._run.id, "state": TaskState.WAITING}
-        rows = [
-            {"id": task.id, "kind": task.kind, "label": task.label, "estimate": task.seconds}
-            for task in self._graph.tasks.values()
-        ]
-        if rows:
-            self._connection.execute(tasks.insert().values(common), rows)
+    def start(self, known: Mapping[str, TaskResult]) -> None:
+        add_tasks(self._connection, self._run.id, self._graph.tasks.values(), known)
         self._advance(self._graph.tasks.values())
 
     def resume(self) -> None:
@@ -104,15 +98,20 @@ class Dispatch:
         return record if handed_out and record.attempt == attempt.number else None
 
     def _finish(self, record: TaskRecord, result: TaskResult) -> None:
-        self._update(
-            [record.id],
-            state=TaskState.DONE,
-            finished=Now(),
-            failed=isinstance(result, Failure),
-            reused=not isinstance(result, Failure) and result.reused,
-            result=msgspec.json.encode(result).decode(),
+        results = {record.id: result}
+        if settled := settled_by(result, self._graph.tasks.values()):
+            # On a second attempt, some may have begun on their own.
+            records = self._records(settled).values()
+            waiting = [each.id for each in records if each.state is TaskState.WAITING]
+            self._update(waiting, worker=record.worker, queued=Now(), started=Now())
+            results |= {name: settled[name] for name in waiting}
+        this = (tasks.c.run == self._run.id) & (tasks.c.id == sa.bindparam("task"))
+        self._connection.execute(
+            tasks.update().where(this).values(state=TaskState.DONE, finished=Now()),
+            [{"task": name, **result_columns(each)} for name, each in results.items()],
         )
-        self._advance(self._graph.dependents[record.id])
+        after = {task.id: task for name in results for task in self._graph.dependents[name]}
+        self._advance([task for name, task in after.items() if name not in results])
 
     def _fault(self, record: TaskRecord, fault: Faulted) -> None:
         faults = record.faults + 1

@@ -1,7 +1,7 @@
 """From the results of a run's tasks to the run's own."""
 
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
 
@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from farm.artifacts import Workspace
 from farm.errors import FarmError, InfrastructureError
-from farm.plan import TaskResult
+from farm.plan import Task, TaskResult
 from farm.store import (
     OPEN,
     Database,
     DatabaseError,
+    Now,
     Run,
     RunKind,
     RunState,
@@ -39,6 +40,34 @@ def task_results(
         query = query.where(tasks.c.id.in_(names))
     rows = connection.execute(query.where(tasks.c.state == TaskState.DONE))
     return {row.id: _DECODER.decode(row.result) for row in rows}
+
+
+def result_columns(result: TaskResult) -> dict[str, object]:
+    """What a task's row keeps of its result."""
+    return {
+        "failed": isinstance(result, Failure),
+        "reused": not isinstance(result, Failure) and result.reused,
+        "result": msgspec.json.encode(result).decode(),
+    }
+
+
+def add_tasks(
+    connection: sa.Connection, run_id: str, planned: Iterable[Task], known: Mapping[str, TaskResult]
+) -> None:
+    """Stores a new run's tasks: as done where the result is `known`, and else as waiting."""
+    waiting, done = [], []
+    for task in planned:
+        row = {"id": task.id, "kind": task.kind, "label": task.label, "estimate": task.seconds}
+        if task.id in known:
+            done.append(row | result_columns(known[task.id]))
+        else:
+            waiting.append(row)
+    insert = tasks.insert().values(run=run_id)
+    if waiting:
+        connection.execute(insert.values(state=TaskState.WAITING), waiting)
+    if done:
+        times = {"queued": Now(), "started": Now(), "finished": Now()}
+        connection.execute(insert.values(state=TaskState.DONE, **times), done)
 
 
 def has_open_tasks(connection: sa.Connection, run_id: str) -> bool:

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,12 +13,12 @@ from msgspec import structs
 
 from farm.artifacts import Workspace
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
-from farm.execute import WorkerLimits, pack_compiler
-from farm.plan import Plan, Request, Task, make_plan
+from farm.execute import WorkerLimits, pack_compiler, recall_results
+from farm.plan import Plan, Request, Task, TaskResult, make_plan
 from farm.scheduler.plans import SearchPlan
 from farm.scheduler.processes import reserve_queue, start_detached_worker
 from farm.scheduler.progress import Progress, measure_progress
-from farm.scheduler.results import current_result, failed_result
+from farm.scheduler.results import add_tasks, conclude, current_result, failed_result
 from farm.scheduler.submissions import (
     INTERACTIVE,
     LAST_PRIORITY,
@@ -30,6 +30,7 @@ from farm.store import (
     LIVE,
     SHARED_QUEUE,
     DatabaseError,
+    Now,
     Run,
     RunKind,
     RunState,
@@ -120,7 +121,10 @@ class Session:
                 plan = plan.with_compiler(self.carry(plan.compiler))
                 columns = run_columns(plan.request, job) | compiler_columns(plan.compiler)
                 columns |= {"model": plan.model, "compiler_bundle": plan.compiler.bundle}
-                return self._start(plan, columns | {"kind": kind}, priority, time_limit)
+                # Other workers have their own tools, and so their own keys.
+                own = not (self._detach or self._is_shared())
+                known = recall_results(plan.tasks, self.workspace) if own else {}
+                return self._start(plan, columns | {"kind": kind}, priority, time_limit, known)
         except FarmError as error:
             if isinstance(error, DatabaseError) or (isinstance(error, InputError) and not job):
                 raise
@@ -136,7 +140,7 @@ class Session:
     ) -> str:
         """Queue tasks as a run of the kind `search`, and return its id."""
         columns = run_columns(Request(model=title), job) | {"kind": RunKind.SEARCH, "command": ""}
-        return self._start(SearchPlan(tuple(tasks)), columns, priority, time_limit)
+        return self._start(SearchPlan(tuple(tasks)), columns, priority, time_limit, {})
 
     def carry(self, compiler: Compiler) -> Compiler:
         """The compiler, put in the store if other processes may run this session's work."""
@@ -268,12 +272,33 @@ class Session:
         return found[0]
 
     def _start(
-        self, plan: Plan | SearchPlan, columns: dict[str, Any], priority: int, limit: float | None
+        self,
+        plan: Plan | SearchPlan,
+        columns: dict[str, Any],
+        priority: int,
+        limit: float | None,
+        known: Mapping[str, TaskResult],
     ) -> str:
-        columns |= {"queue": self._choose_queue(), "priority": priority, "time_limit": limit}
+        columns |= {"priority": priority, "time_limit": limit}
+        if known and len(known) == len(plan.tasks):
+            return self._record_known(plan, columns, known)
+        columns |= {"queue": self._choose_queue()}
         self._unfinished.add(run_id := str(columns["id"]))
-        self._coordinator.start(plan, columns)
+        self._coordinator.start(plan, columns, known)
         self._wake()
+        return run_id
+
+    def _record_known(
+        self, plan: Plan | SearchPlan, columns: dict[str, Any], known: Mapping[str, TaskResult]
+    ) -> str:
+        """Stores and judges a run that has nothing to queue."""
+        columns |= {"plan": self.workspace.artifacts.put_record(plan), "queue": new_id()}
+        self._unfinished.add(run_id := str(columns["id"]))
+        with self.database.write() as connection:
+            add_run(connection, **columns, started=Now())
+            add_tasks(connection, run_id, plan.tasks, known)
+        conclude(self.database, self.workspace, self._run(run_id))
+        self._unfinished.remove(run_id)
         return run_id
 
     def _is_shared(self) -> bool:

@@ -4,14 +4,17 @@ import re
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 import jinja2
 
+from farm import design as design_records
+from farm import verilog as verilog_reader
 from farm.design import Design, Execution, Stimulus
 from farm.errors import CancelledError, UnsupportedError
-from farm.hashing import hash_fields
+from farm.hashing import hash_fields, hash_file
 from farm.resources import resource_folder
 from farm.targets.hexfiles import read_hex, read_written, write_hex
 from farm.targets.target import SimulatorName
@@ -57,12 +60,11 @@ def bench_sources(design: Design, simulator: SimulatorName, driver: str = "") ->
             f"the memory {unclocked[0]} is read without a clock, so it cannot be behind ports; "
             "compile the design with its memories inside"
         )
-    shipped = sorted(resource_folder("cocotb_tests").glob("farm_*"))
     bench = _environment.get_template(f"{TOP}.sv.j2").render(
         design=design,
         ports=memory_ports(design),
         arrays=loaded_arrays(design.verilog),
-        edition=hash_fields({file.name: file.read_text() for file in shipped}),
+        edition=_edition(),
         driver=driver,
     )
     if simulator == "icarus":
@@ -70,6 +72,19 @@ def bench_sources(design: Design, simulator: SimulatorName, driver: str = "") ->
     else:
         verilog = tie_off_undriven(design.verilog)
     return {"design.sv": with_clocked_assertions(verilog, TOP), "bench.sv": bench}
+
+
+def bench_key(design: Design) -> str:
+    """A hash of all that `bench_sources` reads, which costs far less than those do."""
+    return hash_fields(design.verilog, design.memories, design.ports, _edition())
+
+
+@cache
+def _edition() -> str:
+    """A hash of the bench's files, and of the code that fits them to a design."""
+    files = sorted(resource_folder("cocotb_tests").glob("farm_*"))
+    files += map(Path, (__file__, verilog_reader.__file__, design_records.__file__))
+    return hash_fields(list(map(hash_file, files)))
 
 
 def bench_defines(waves: bool) -> list[str]:

@@ -85,7 +85,7 @@ class IcarusTarget(Target):
 
     def build_key(self, design: Design) -> str:
         setup = self._waves, self._rests, self._runtime.identity
-        return hash_fields("icarus", bench.bench_sources(design, "icarus", _DRIVER), setup)
+        return hash_fields("icarus", bench.bench_key(design), _DRIVER, setup)
 
     def build(self, design: Design, folder: Path) -> Path:
         sources = bench.bench_sources(design, "icarus", _DRIVER)

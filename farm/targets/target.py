@@ -97,6 +97,8 @@ class TargetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The first and the last cycle to record."""
     needs_reset: bool = False
     """True for users' programs, which may count on their registers starting at zero."""
+    quick_build: bool = False
+    """True if the design should run so few cycles that building it is most of the work."""
 
     @property
     def traits(self) -> Traits:
@@ -172,6 +174,14 @@ class Target(ABC):
     @abstractmethod
     def build(self, design: Design, folder: Path) -> Path:
         """Makes the one file that `run` needs, in an empty folder. Raises BuildError."""
+
+    def build_part(self, design: Design, folder: Path) -> Path:
+        """The share of `build` that no other design can take part in. Raises BuildError."""
+        return self.build(design, folder)
+
+    def join_parts(self, parts: Sequence[Path], folder: Path) -> list[Path]:
+        """Finishes the parts, which lie in `folder`, together. Gives each what `build` would."""
+        return list(parts)
 
     @abstractmethod
     def run(self, design: Design, built: Path, stimulus: Stimulus, folder: Path) -> Execution:

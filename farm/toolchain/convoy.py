@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from farm.errors import InfrastructureError
-from farm.toolchain.command import Command, ProcessResult
+from farm.toolchain.command import BoundedLog, Command, LimitError, ProcessResult, program_name
 from farm.toolchain.runtime import Runtime
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_CPU_SECONDS = 1
 _NOT_ITS_OWN = 126
 """From this status on, a shell says that a command could not start, or died on a signal."""
 
@@ -24,13 +23,17 @@ class Convoy:
     """A runtime for brief commands, whose folders are all inside one.
 
     The pieces of work take turns on one core. When each has ended or waits for a command, one shell
-    runs all those commands. One that crashes there, or takes long, is run again alone.
+    runs all those commands. One that crashes there, or passes `cpu_seconds`, is run again alone,
+    or else raises LimitError.
     """
 
-    def __init__(self, runtime: Runtime, folder: Path) -> None:
+    def __init__(
+        self, runtime: Runtime, folder: Path, cpu_seconds: int = 1, again_alone: bool = True
+    ) -> None:
         self.name, self.identity = runtime.name, runtime.identity
         self.versions, self.verilator_root = runtime.versions, runtime.verilator_root
-        self._runtime, self._folder = runtime, folder
+        self._runtime, self._folder, self._cpu_seconds = runtime, folder, cpu_seconds
+        self._again_alone = again_alone
         self._turn = threading.Condition()
         self._waiting: list[tuple[Command, Future[ProcessResult | None]]] = []
         self._unfinished = 0
@@ -57,6 +60,8 @@ class Convoy:
         self._waiting.append((command, future))
         self._depart_if_full()
         self._turn.wait_for(future.done)
+        if not (future.result() or self._again_alone):
+            raise LimitError(f"{program_name(command)} crashed or took long; run it alone")
         return future.result() or self._runtime.run(command)
 
     def _depart_if_full(self) -> None:
@@ -76,7 +81,7 @@ class Convoy:
 
     def _run_all(self, commands: list[Command]) -> list[ProcessResult | None]:
         logs = [self._folder / f"{number}.log" for number in range(len(commands))]
-        lines = [f"ulimit -t {_CPU_SECONDS}"]
+        lines = [f"ulimit -t {self._cpu_seconds}"]
         for command, log in zip(commands, logs, strict=True):
             settings = [f"{name}={value}" for name, value in command.environment.items()]
             argv = shlex.join([*["env"] * bool(settings), *settings, *command.argv])
@@ -97,8 +102,11 @@ class Convoy:
             )
         seconds = outcome.seconds / len(commands)
         return [
-            ProcessResult(status, log.read_text(errors="replace"), seconds)
-            if status < _NOT_ITS_OWN
-            else None
+            ProcessResult(status, _read_log(log), seconds) if status < _NOT_ITS_OWN else None
             for status, log in zip(statuses, logs, strict=True)
         ]
+
+
+def _read_log(path: Path) -> str:
+    (log := BoundedLog()).append(path.read_bytes())
+    return log.text()

@@ -17,13 +17,18 @@ from farm.toolchain.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 
+MODEL = "Vtop"
+"""The C++ class of a design, and the start of every other name that Verilator gives it."""
+
 _VERILATOR_FLAGS = (
-    *("--cc", "-O3", "--prefix", "Vtop", "--Mdir", "model", "--output-split", "0"),
+    *("--cc", "-O3", "--Mdir", "model", "--output-split", "0"),
     # GCC's time grows faster than a function's length, and a whole network would be one function.
     *("--output-split-cfuncs", "8000"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
 )
 _COMPILER_FLAGS = ("-std=gnu++20", "-fcf-protection=none", "-w", "-pipe", "-pthread")
+# With glibc's defaults, Verilator spends a third of its time in `malloc`.
+_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=60000:glibc.malloc.top_pad=33554432"}
 _MACHINE_TROUBLE = re.compile(r"No space left|Disk quota|Killed signal|[Oo]ut of memory|bad_alloc")
 
 
@@ -54,17 +59,30 @@ class VerilatorRecipe:
         self, runtime: Runtime, folder: Path, sources: Sequence[str], harness: str, *linking: str
     ) -> Path:
         """Build the sources with `harness`, C++ that knows the model as `Vtop`."""
-        argv = ["verilator", *_VERILATOR_FLAGS, *self.verilator, *sources]
-        require_success("Verilator", runtime.run(Command(argv, folder)))
+        unit = self.translate(runtime, folder, sources)
+        return self.compile(runtime, folder, f"{unit}{harness}\n", *linking)
 
-        # As one translation unit, headers are read once and the harness can inline the model.
+    def translate(
+        self,
+        runtime: Runtime,
+        folder: Path,
+        sources: Sequence[str],
+        model: str = MODEL,
+        program: str = "verilator",
+    ) -> str:
+        """Has Verilator write the C++ of the class `model`. Returns the lines that include it."""
+        argv = [program, *_VERILATOR_FLAGS, "--prefix", model, *self.verilator, *sources]
+        require_success("Verilator", runtime.run(Command(argv, folder, environment=_ALLOCATOR)))
         files = sorted((folder / "model").glob("*.cpp"))
-        unit = [*(f'#include "{file.name}"' for file in files), harness]
-        (folder / "unit.cpp").write_text("\n".join(unit) + "\n")
+        return "".join(f'#include "model/{file.name}"\n' for file in files)
+
+    def compile(self, runtime: Runtime, folder: Path, unit: str, *linking: str) -> Path:
+        """Builds one translation unit, in which a harness can inline its model."""
+        (folder / "unit.cpp").write_text(unit)
         support = self.support(runtime)
         argv = [*self._compiler(runtime), "-Imodel", "-include", str(support / "runtime.h")]
         argv += ["unit.cpp", str(support / "runtime.o"), "-o", "built", "-s", *linking]
-        command = Command(argv, folder, readable=[support], memory_bytes=8 << 30)
+        command = Command(argv, folder, [support], environment=_ALLOCATOR, memory_bytes=8 << 30)
         require_success("the C++ compiler", runtime.run(command))
         return folder / "built"
 

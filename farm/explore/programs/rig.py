@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -15,7 +15,7 @@ from msgspec import Struct, structs
 
 from farm.artifacts import Artifacts, Workspace
 from farm.calyx import Calyx, PassCatalog, Program, Stepper, trace
-from farm.design import Design, Memory, to_image
+from farm.design import Memory, to_image
 from farm.errors import BuildError, UnsupportedError
 from farm.execute import (
     Context,
@@ -31,8 +31,8 @@ from farm.explore.language.printer import calyx_source
 from farm.explore.language.tree import ProgramTree
 from farm.plan import Binding, Bits, Build, BuildResult, Simulate, Tile
 from farm.reference import Reference
-from farm.targets import IcarusTarget, Target, TargetSpec
-from farm.toolchain import Compiler, Convoy, Runtime, runaways_refused
+from farm.targets import TargetSpec
+from farm.toolchain import Compiler, Convoy, runaways_refused
 from farm.verdict import Failure, Verdict
 from farm.verilog import without_unused_modules
 
@@ -94,33 +94,12 @@ class ProgramCase(Struct, frozen=True, dict=True):
         return Simulate(build=build, tile=tile)
 
 
-class _QuickIcarus(IcarusTarget):
-    """In a rig's store only the design varies, so its key need not render the whole bench."""
-
-    def build_key(self, design: Design) -> str:
-        return design.key
-
-
-@dataclass(frozen=True)
-class _Borrowed(Context):
-    """A context whose tools all run in one given runtime."""
-
-    tools: Runtime | None = None
-
-    def runtime(self, choice: str) -> Runtime:
-        assert self.tools
-        return self.tools
-
-    def target(self, spec: TargetSpec) -> Target:
-        return _QuickIcarus(self.runtime(spec.runtime), needs_reset=spec.needs_reset)
-
-
 class Rig:
     """Runs programs in Icarus, in a store of its own and with few containers."""
 
     def __init__(self, context: Context, runtime: str, folder: Path) -> None:
         self._convoy = Convoy(context.runtime(runtime), folder)
-        self._context = _Borrowed(Workspace(folder), context.tvm, 1, tools=self._convoy)
+        self._context = Context(Workspace(folder), context.tvm, 1, tools=self._convoy)
         self._target = TargetSpec(name="icarus", runtime=runtime, needs_reset=True)
         self._patience = _PATIENCE_SECONDS[0]
         self.contained = self._convoy.name != "native"

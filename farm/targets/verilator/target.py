@@ -1,6 +1,7 @@
 """Builds a design into one executable, and runs it."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal, Self
@@ -15,10 +16,13 @@ from farm.hashing import hash_fields
 from farm.targets.hexfiles import read_hex, read_written, write_hex
 from farm.targets.target import Target, TargetSpec
 from farm.targets.verilator.wrapper import TOP, write_wrapper
-from farm.toolchain import Command, ProcessResult, Runtime, VerilatorRecipe
+from farm.toolchain import MODEL, Command, ProcessResult, Runtime, VerilatorRecipe
 from farm.verilog import tie_off_undriven
 
 _SOURCES = Path(__file__).parent
+# Under C++17, the C++ library comes with its strings compiled.
+_QUICK_FLAGS = ("-O0", "-std=gnu++17", "-fno-exceptions", "-fno-asynchronous-unwind-tables")
+_FAST_FLAGS = ("-O2", "-march=native")
 
 
 @cache
@@ -27,7 +31,7 @@ def _recipe(waves: bool, quick_build: bool) -> VerilatorRecipe:
     tracing = f"-DVM_TRACE={waves:d}", f"-DVM_TRACE_FST={waves:d}"
     return VerilatorRecipe(
         verilator=(*verilator, *["--trace-fst"] * waves),
-        compiler=("-O0" if quick_build else "-O2", "-march=native", *tracing),
+        compiler=(*(_QUICK_FLAGS if quick_build else _FAST_FLAGS), *tracing),
         parts=("verilated_fst_c",) * waves,
         header=(_SOURCES / "harness.h").read_text(),
         library=(_SOURCES / "harness.cpp").read_text(),
@@ -43,26 +47,47 @@ def prepare_harness(runtime: Runtime) -> None:
 class VerilatorTarget(Target):
     """Two-state simulation in Verilator, on a harness that is built for speed."""
 
-    def __init__(self, runtime: Runtime, waves: bool = False) -> None:
-        self._runtime = runtime
-        self._waves = waves
+    def __init__(self, runtime: Runtime, waves: bool = False, quick_build: bool = False) -> None:
+        self._runtime, self._waves, self._quick_build = runtime, waves, quick_build
 
     @classmethod
     def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
-        return cls(runtime, waves=spec.waves is not None)
+        return cls(runtime, spec.waves is not None, spec.quick_build)
 
     def build_key(self, design: Design) -> str:
-        recipe = _recipe(self._waves, design.quick_build)
-        return hash_fields(
-            "verilator", _sources(design), design.memories, recipe.identity(self._runtime)
-        )
+        identity = self._recipe(design).identity(self._runtime)
+        return hash_fields("verilator", _sources(design), design.memories, identity)
 
     def build(self, design: Design, folder: Path) -> Path:
         verilog, clock = _sources(design)
         (folder / "design.sv").write_text(verilog)
         libraries = ["-lz", "-llz4"] * self._waves
-        recipe = _recipe(self._waves, design.quick_build)
-        return recipe.build(self._runtime, folder, ["design.sv"], clock, *libraries)
+        return self._recipe(design).build(self._runtime, folder, ["design.sv"], clock, *libraries)
+
+    def build_part(self, design: Design, folder: Path) -> Path:
+        """C++ with the design's model and clock loop, under names that no other design has."""
+        (verilog, clock), model = _sources(design), _model_name(design)
+        (folder / "design.sv").write_text(verilog)
+        # Verilator's script only costs time here, where a crash leaves the design to `build`.
+        includes = self._recipe(design).translate(
+            self._runtime, folder, ["design.sv"], model, "verilator_bin"
+        )
+        part = folder / f"{model}.cpp"
+        part.write_text(f"{includes}namespace run_{model} {{\n{clock.replace(MODEL, model)}}}\n")
+        return part
+
+    def join_parts(self, parts: Sequence[Path], folder: Path) -> list[Path]:
+        """One executable for all, since a small design costs GCC less than its headers do."""
+        # Each model defines this, to warn of a second precompiled header. None of them has one.
+        lines = [f'#undef VL_PCH_INCLUDED\n#include "{p.relative_to(folder)}"' for p in parts]
+        lines.append("int main(int argc, char** argv) {")
+        lines += (
+            f'  if (!strcmp(argv[1], "{part.stem}")) return run_{part.stem}::main(argc, argv);'
+            for part in parts
+        )
+        unit = "\n".join([*lines, "  return 1;", "}", ""])
+        recipe = _recipe(self._waves, self._quick_build)
+        return [recipe.compile(self._runtime, folder, unit)] * len(parts)
 
     def run(self, design: Design, built: Path, stimulus: Stimulus, folder: Path) -> Execution:
         first, last = stimulus.waves or (0, 0)
@@ -78,7 +103,7 @@ class VerilatorTarget(Target):
 
         size = sum(image.nbytes for image in stimulus.images.values())
         command = Command(
-            [str(built), "+DATA=."],
+            [str(built), _model_name(design), "+DATA=."],
             folder,
             readable=[built],
             seconds=600 + stimulus.seconds,
@@ -94,6 +119,14 @@ class VerilatorTarget(Target):
         return Execution(
             status, cycles, outcome.seconds, images, fault, outcome.log, waves, read_written(folder)
         )
+
+    def _recipe(self, design: Design) -> VerilatorRecipe:
+        return _recipe(self._waves, self._quick_build or design.quick_build)
+
+
+def _model_name(design: Design) -> str:
+    """What picks the design in an executable that holds several."""
+    return f"{MODEL}_{hash_fields(_sources(design), design.memories)[:16]}"
 
 
 def _sources(design: Design) -> tuple[str, str]:
