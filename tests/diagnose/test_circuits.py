@@ -49,6 +49,13 @@ def test_tidying_takes_away_nesting_and_all_that_is_unused(circuit):
     assert not any(word in tidy.text for word in ("given", "copy", "std_reg", "load"))
 
 
+def test_dead_logic_can_go_while_the_nesting_stays(circuit):
+    text = LOOPING.split("control { seq { load;")[0] + "control { seq { seq { store; } } } }"
+    tidy = circuit(text).tidied(flatten=False)
+    assert flat(tidy).endswith("control { seq { seq { store; } } } }")
+    assert "std_reg" not in tidy.text
+
+
 def test_a_component_is_inlined_with_its_bindings(circuit):
     (inlined,) = edits.inlinings(circuit(LOOPING))
     text = flat(inlined.tidied())

@@ -219,14 +219,15 @@ class Circuit:
         numbers = sum(map(int, re.findall(r"(?<![\w])(?:d)?(\d{1,30})\b", self.text)))
         return self.text.count("\n"), len(PORT.findall(self.text)), numbers, len(self.text)
 
-    def tidied(self) -> "Circuit":
-        """The circuit without dead logic, reads of what nothing drives, and needless nesting."""
+    def tidied(self, flatten: bool = True) -> "Circuit":
+        """The circuit without dead logic, undriven reads and, if `flatten`, needless nesting."""
         circuit = Circuit(self.text, self.library)
         while True:
             changes: dict[Statement, str | None] = dict(circuit._unused_definitions())
             for part in circuit.components:
                 changes |= _needless_wires(part, circuit) or _needless_control(part)
-            _flatten(circuit.source.root)
+            if flatten:
+                _flatten(circuit.source.root)
             if (tidier := circuit.changed(changes)).text == circuit.text:
                 return tidier
             circuit = tidier

@@ -41,8 +41,8 @@ class DesignReducer:
         self._library = read_signatures(
             [*texts, *map(artifacts.text, build.program.files.values())]
         )
-        self._tidy = False
-        """Whether each variant is tidied. Some failures need what that would take away."""
+        self._tidy = self._flatten = False
+        """Whether each variant is tidied, and flattened too. Some failures need what would go."""
         self._refused: set[str] = set()
         """The texts and the single edits that were tried in vain."""
 
@@ -79,15 +79,18 @@ class DesignReducer:
         """
         pieces, finest = 1, False
         while not finest:
-            if not self._tidy:
-                tidier = self._circuit.tidied()
-                self._tidy = tidier.text == self._circuit.text or self._accept(tidier)
+            self._flatten = self._flatten or self._takes_tidying(flatten=True)
+            self._tidy = self._tidy or self._flatten or self._takes_tidying(flatten=False)
             finest = True
             for kind in kinds:
                 finest &= self._try_pieces(kind, pieces)
             if coarse:
                 self._try_whole_changes(pieces)
             pieces *= 2
+
+    def _takes_tidying(self, flatten: bool) -> bool:
+        tidier = self._circuit.tidied(flatten)
+        return tidier.text == self._circuit.text or self._accept(tidier)
 
     def _try_pieces(self, kind: _Edits, pieces: int) -> bool:
         """Tries a kind's edits in so many pieces. Returns whether each was then a single edit."""
@@ -169,7 +172,7 @@ class DesignReducer:
     def _accept(self, circuit: Circuit, data: Mapping[str, Bits] | None = None) -> bool:
         """Keeps a variant that is smaller, reads nothing undriven that is new, and still fails."""
         raise_if_cancelled()
-        circuit, known = circuit.tidied() if self._tidy else circuit, self._circuit
+        circuit, known = circuit.tidied(self._flatten) if self._tidy else circuit, self._circuit
         if circuit.size >= known.size or circuit.text in self._refused:
             return False
         if not circuit.undriven_reads <= known.undriven_reads or not self._offer(
