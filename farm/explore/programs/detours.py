@@ -362,7 +362,8 @@ def pinned_dead_guarded_writes(component: ComponentTree, around: Surroundings) -
     """Registers with a guarded write whose value no later statement reads."""
     for control, before, after in live_ranges(component.control, around):
         if isinstance(control, Enable | Timed):
-            guarded = (write.cell for write in find(control, Write) if write.when)
+            writes = find(control, Write)
+            guarded = (w.cell for w in writes if w.when or isinstance(w.value, Either))
             yield from (name for name in guarded if name not in before | after)
 
 
