@@ -165,8 +165,10 @@ def _shrink_design(start: _Shrunk, context: Context, blamed: BlameResult, time: 
     expectation, remark = "Its snapshot is a placeholder, since no compiler setting builds it.", ""
     if remedy:
         flags = f" with `{remedy.flags}`" if remedy.flags else ""
-        expectation = f"Its snapshot is what it gives under {describe_compiler(remedy.compiler)}"
-        expectation += f"{flags}. {_ASSURANCES[variants.defined]}"
+        own = remedy.compiler == start.case.build.compiler
+        under = "" if own else f" under {describe_compiler(remedy.compiler)}"
+        expectation = f"Its snapshot is what it gives{under}{flags}. "
+        expectation += _ASSURANCES[variants.defined]
         remark = _DOUBTS.get(variants.defined, "")
     trials = start.trials + variants.trials
     return replace(
