@@ -8,12 +8,18 @@ import subprocess
 import sys
 
 import click
+import msgspec
 import numpy as np
 import pytest
 
 from farm.calyx import fud
 from farm.cli.main import COMMANDS
 from farm.cli.main import farm as group
+from farm.explore import Exploration, PassMatrix
+from farm.gate import GateReport
+from farm.store.job_reports import Report
+from farm.store.trends import Series
+from farm.verdict import AreaReport, Blame, Reduction
 from tests.execute.helpers import editing_compiler
 from tests.support import FARM, ROOT, farm
 
@@ -24,6 +30,8 @@ NOT_RUN = re.compile(
     r"farm bitstream|board:(?!emulated)|~/calyx|my/job"
     r"|vgg16|resnet18|nightly|farm (serve|worker|area|explore|gate|passes(?! --run))"
 )
+INTERNAL = {"FARM_BOARD_FOLDER", "FARM_PROFILES"}
+DOCUMENTS = (Report, Blame, Reduction, Exploration, PassMatrix, GateReport, Series, AreaReport)
 RELAY = """def @main(%x: Tensor[(1, 1, 4, 4), float32], %w: Tensor[(2, 1, 3, 3), float32]) {
   nn.conv2d(%x, %w)
 }
@@ -32,6 +40,11 @@ RELAY = """def @main(%x: Tensor[(1, 1, 4, 4), float32], %w: Tensor[(2, 1, 3, 3),
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def commands(page):
@@ -51,8 +64,10 @@ def runnable(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_commands_have_their_options(page):
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), (link, anchor)
     for words in commands(page):
         command, arguments = group, words[1:]
         while isinstance(command, click.Group):
@@ -62,10 +77,32 @@ def test_links_lead_somewhere_and_commands_have_their_options(page):
         command.make_parser(click.Context(command)).parse_args(arguments)
 
 
-def test_the_readme_lists_every_page_and_the_manual_every_command():
-    readme, manual = PAGES[0].read_text(), "".join(page.read_text() for page in PAGES)
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-    assert [name for name in COMMANDS if f"farm {name}" not in manual] == []
+
+
+def test_one_page_lists_every_command_and_variable():
+    page, names = (ROOT / "docs/commands.md").read_text(), []
+    for name in COMMANDS:
+        command = group.get_command(click.Context(group), name)
+        names += [f"{name} {part}" for part in getattr(command, "commands", ())] or [name]
+    assert [name for name in names if not re.search(rf"`farm {name}\b", page)] == []
+    source = "".join(file.read_text() for file in (ROOT / "farm").rglob("*.py"))
+    assert set(re.findall(r'"(FARM_\w+)"', source)) - set(re.findall(r"\w+", page)) == INTERNAL
+
+
+def fields_of(kind):
+    """The names in a record's JSON, at any depth."""
+    schemas = msgspec.json.schema(kind)["$defs"]
+    schemas.pop("Request", None)  # Its fields are the options of `farm submit`.
+    return {name for schema in schemas.values() for name in schema.get("properties", ())}
+
+
+@pytest.mark.parametrize("kind", DOCUMENTS, ids=lambda kind: kind.__name__)
+def test_one_page_has_every_field_of_the_json(kind):
+    named = re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text())
+    assert fields_of(kind) - set(named) == set()
 
 
 @pytest.fixture
