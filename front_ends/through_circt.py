@@ -74,8 +74,12 @@ def main() -> None:
     parser.add_argument("--unaided", action="store_true", help="work around no fault")
     parser.add_argument("folder", type=Path)
     options = parser.parse_args()
-    if not (layer := options.folder / "layer.mlir").exists():
-        decline("the farm cannot write it as linalg in these number formats")
+    job, layer = (
+        json.loads((options.folder / "job.json").read_text()),
+        options.folder / "layer.mlir",
+    )
+    if reason := job["left_out"].get(layer.name):
+        decline(reason)
     script = Path(__file__).with_name("linalg_loops.py")
     command = [options.python, "-I", script, layer, *["--flatten"] * (not options.unaided)]
     if (lowered := subprocess.run(command, stdout=subprocess.PIPE, text=True)).returncode:
@@ -85,8 +89,7 @@ def main() -> None:
         calyx if options.unaided else with_write_data(calyx)
     )
     # CIRCT numbers its memories in the order of the function's arguments.
-    memories = json.loads((options.folder / "job.json").read_text())["memories"]
-    binds = (f"mem_{number}={memory['name']}\n" for number, memory in enumerate(memories))
+    binds = (f"mem_{number}={memory['name']}\n" for number, memory in enumerate(job["memories"]))
     (options.folder / "layer.bind").write_text("".join(binds))
 
 

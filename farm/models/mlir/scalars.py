@@ -128,7 +128,7 @@ class Body:
     def function(self, name: str, value: Term) -> Term:
         """A function of the math dialect, which has them for floats only."""
         if not self._floats:
-            raise UnsupportedError(f"MLIR has no {name} of integers")
+            raise UnsupportedError(f"MLIR has no {name} of integers or fixed point")
         return self.emit(f"math.{name} {value.name} : f32")
 
     def decay(self, value: Term) -> Term:
