@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,7 @@ from farm.diagnose import (
 )
 from farm.errors import CancelledError, InputError
 from farm.execute import Executor, JudgedRun, parse_duration
-from farm.jobs import Regression, find_regression
+from farm.jobs import Branch, Regression, branch_builder, find_regressions
 from farm.scheduler import failed_run, open_executor
 from farm.store import attach, attachment, get_run, open_database
 from farm.toolchain import Repository, resolve_compiler
@@ -225,7 +224,7 @@ def _new_folder(stem: str) -> Path:
     "location",
     metavar="PATH|URL",
     default=".",
-    help="The compiler's git repository, which is only read [the current folder].",
+    help="The git repository, which is only read [the current folder].",
 )
 @click.option("--good", metavar="REV", multiple=True, help="A revision at which it passes.")
 @click.option("--bad", metavar="REV", default="HEAD", help="One at which it fails [HEAD].")
@@ -243,6 +242,11 @@ def _new_folder(stem: str) -> Path:
     help="Where in the checkout the command leaves the compiler "
     "[target/release/calyx, target/debug/calyx or bin/calyx].",
 )
+@click.option(
+    "--front-end",
+    metavar="COMMAND",
+    help="Bisect a front end, which this runs in the checkout. --build is then optional.",
+)
 @layer_option
 @json_option
 def bisect(
@@ -252,10 +256,11 @@ def bisect(
     bad: str,
     command: str,
     binary: str | None,
+    front_end: str | None,
     layer: str | None,
     as_json: bool,
 ) -> None:
-    """Find the first commit of the compiler under which RUN fails.
+    """Find the first commit of the compiler, or of a front end, under which RUN fails.
 
     RUN is a run's id, the start of its id, or `last`, the default. The exit code is 0 if one
     commit was found, and 3 if commits that could not be tested hide it.
@@ -265,14 +270,22 @@ def bisect(
     """
     with _failing_run(name, layer) as (run, executor):
         if not good:
-            known = _regression(executor.context.workspace, run.result.run)
+            known = _regression(executor.context.workspace, run.result.run, bool(front_end))
+            front_end = front_end or known.branch.command
             good, binary = (known.good,), binary or known.branch.binary
-            bad = _given_or("bad", known.run.compiler_commit)
+            bad = _given_or("bad", known.bad)
             location = _given_or("location", known.branch.repository)
             command = _given_or("command", known.branch.build)
+        elif front_end:
+            command = _given_or("command", "")
+        branch = Branch(
+            repository=location, branch=bad, build=command, binary=binary, command=front_end or ""
+        )
         repository = Repository(location, executor.context.workspace.home)
-        build = partial(repository.build, command=command, binary=binary)
-        with open_case(run, layer, executor.context) as case:
+        with (
+            branch_builder(branch, repository) as build,
+            open_case(run, layer, executor.context) as case,
+        ):
             record = bisect_case(case, executor.context, repository, good, bad, build)
         _attach(executor.context.workspace, BISECTION, record)
     if as_json:
@@ -285,10 +298,12 @@ def bisect(
     click.get_current_context().exit(0 if record.commit else 3)
 
 
-def _regression(workspace: Workspace, run_id: str) -> Regression:
+def _regression(workspace: Workspace, run_id: str, of_front_end: bool) -> Regression:
     with closing(open_database(workspace.home)) as database, database.read() as connection:
-        if found := find_regression(connection, get_run(connection, run_id)):
-            return found
+        if found := find_regressions(connection, get_run(connection, run_id)):
+            blamed = attachment(connection, run_id, BLAME, Blame)
+            # The compiler comes first, and the front end last.
+            return found[-1 if of_front_end or (blamed and blamed.cause == "front-end") else 0]
     raise InputError(
         f"no job has seen run {run_id}'s check pass at an earlier commit of a branch; "
         "give such a revision with --good"

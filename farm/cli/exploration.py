@@ -15,8 +15,9 @@ from rich.text import Text
 
 from farm.artifacts import Workspace
 from farm.cli.console import interruptible, print_json
-from farm.cli.options import calyx_option, queue_option, runtime_option
+from farm.cli.options import calyx_option, front_end_option, queue_option, runtime_option
 from farm.cli.parameters import json_option
+from farm.errors import InputError
 from farm.execute import open_context, parse_duration
 from farm.explore import (
     DEFAULT,
@@ -31,6 +32,7 @@ from farm.explore import (
     run_matrix,
     run_programs,
 )
+from farm.graph import parse_dtype
 from farm.plan import Request
 from farm.report import plain, verdict_text
 from farm.scheduler import open_executor, whole_plan
@@ -168,6 +170,10 @@ _DEFAULT_TIME = "10m"
 
 @click.command()
 @click.option("--programs", is_flag=True, help="Generate Calyx programs, not networks.")
+@front_end_option
+@click.option(
+    "--format", "number_format", metavar="qI.F|float32", help="The one that --front-end takes."
+)
 @click.option("--time", "duration", metavar="TIME", help=f"Such as 90s or 2h [{_DEFAULT_TIME}].")
 @click.option("--cases", type=click.IntRange(1, 1 << 60), help="Stop after this many cases.")
 @click.option("--seed", type=click.IntRange(0), help="Decides every case [random].")
@@ -182,6 +188,8 @@ _DEFAULT_TIME = "10m"
 @json_option
 def explore(
     programs: bool,
+    front_end: str | None,
+    number_format: str | None,
     duration: str | None,
     cases: int | None,
     seed: int | None,
@@ -194,15 +202,24 @@ def explore(
     """Hunt for failures with random networks, schedules, formats, data and pass settings.
 
     With --programs, hunt with generated Calyx programs, whose answers an interpreter gives.
+    With --front-end, have that write the random layers.
 
     Failures are grouped, and one of each kind is reduced. Known upstream faults are listed, but
     do not change the exit status.
     """
+    if programs and front_end:
+        raise InputError("--programs generates Calyx itself; drop it, or --front-end")
+    if number_format and not front_end:
+        raise InputError("--format is for a --front-end; without one, each case draws its own")
+    if number_format:
+        parse_dtype(number_format.lower())
     if duration is None and cases is None:
         duration = _DEFAULT_TIME
     seconds = None if duration is None else parse_duration(duration, "--time")
     seed = secrets.randbelow(1 << 31) if seed is None else seed
-    base = Request(model="random", calyx=calyx, runtime=runtime)
+    base = Request(
+        model="random", calyx=calyx, runtime=runtime, front_end=front_end, format=number_format
+    )
     with interruptible(), open_executor(Workspace(), "exploration", queued=queue) as executor:
         hunt = partial(run_exploration, base=base)
         if programs:

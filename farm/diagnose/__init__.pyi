@@ -1,4 +1,6 @@
+from .bisection import Builder as Builder
 from .bisection import bisect_case as bisect_case
+from .bisection import front_end_builder as front_end_builder
 from .blame.search import blame_case as blame_case
 from .cases import DIAGNOSABLE as DIAGNOSABLE
 from .cases import failing_layers as failing_layers

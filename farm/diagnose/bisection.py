@@ -1,19 +1,35 @@
-"""Finds the first commit of the compiler under which a case fails."""
+"""Finds the first commit of the compiler, or of a front end, under which a case fails."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 from farm.diagnose.cases import Case, observe
-from farm.errors import BuildError, InputError
+from farm.diagnose.reduction.networks import asked_again
+from farm.errors import BuildError, InputError, UnsupportedError
 from farm.execute import Context
-from farm.toolchain import Budget, Compiler, Repository
+from farm.frontend import in_folder
+from farm.toolchain import BUILD_SECONDS, Budget, Compiler, Repository
 from farm.verdict import Bisection, Revision
 
 _log = logging.getLogger(__name__)
 
 _DIGITS = 12
 _NAMED = 5
+_CHECKOUT = "bisection"
+
+Builder = Callable[[str], Compiler | str]
+"""Makes a commit's compiler, or the command of its front end. Raises BuildError."""
+
+
+@contextmanager
+def front_end_builder(
+    repository: Repository, command: str, build: str, seconds: float = BUILD_SECONDS
+) -> Iterator[Builder]:
+    """Builds a front end's commits in one checkout, in which `command` then runs."""
+    with repository.reserved(_CHECKOUT):
+        yield lambda at: in_folder(repository.checkout(at, _CHECKOUT, build, seconds), command)
 
 
 def bisect_case(
@@ -22,13 +38,10 @@ def bisect_case(
     repository: Repository,
     good: Sequence[str],
     bad: str,
-    build: Callable[[str], Compiler],
+    build: Builder,
     seconds: float | None = None,
 ) -> Bisection:
-    """Finds the first bad commit. `build` makes a commit's compiler, or raises BuildError.
-
-    After `seconds`, it gives the range that is left.
-    """
+    """Finds the first bad commit. After `seconds`, it gives the range that is left."""
     goods, worst = [repository.resolve(name) for name in good], repository.resolve(bad)
     if not repository.git("rev-list", "-1", worst, "--not", *goods).strip():
         raise InputError(f"--bad {bad} is not newer than --good {' '.join(good)}; swap them")
@@ -114,7 +127,7 @@ class _CommitTester:
     """Builds commits, and reruns the case under each."""
 
     def __init__(
-        self, case: Case, context: Context, repository: Repository, build: Callable[[str], Compiler]
+        self, case: Case, context: Context, repository: Repository, build: Builder
     ) -> None:
         self._case, self._context, self._repository, self._build = case, context, repository, build
         self.revisions: dict[str, Revision] = {}
@@ -132,8 +145,8 @@ class _CommitTester:
     def judge(self, commit: str) -> Revision:
         outcome: Literal["good", "bad", "skipped"] = "skipped"
         try:
-            seen = observe(self._case.compiled_by(self._build(commit)), self._context)
-        except BuildError as error:
+            seen = observe(self._case_at(commit), self._context)
+        except (BuildError, UnsupportedError) as error:
             message = str(error)
         else:
             message = seen.message
@@ -149,3 +162,10 @@ class _CommitTester:
             commit=commit, subject=subject, outcome=outcome, message=message
         )
         return self.revisions[commit]
+
+    def _case_at(self, commit: str) -> Case:
+        if isinstance(built := self._build(commit), Compiler):
+            return self._case.compiled_by(built)
+        if not self._case.front_end:
+            raise InputError(f"no front end wrote {self._case.layer}; bisect the compiler instead")
+        return asked_again(self._case, self._context, built)

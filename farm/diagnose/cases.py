@@ -21,6 +21,7 @@ from farm.execute import (
     result_of,
     run_task,
 )
+from farm.frontend import describe_front_end
 from farm.plan import REFERENCE_TASK, Build, ReferenceResult, Request, Simulate, Tile
 from farm.reference import Reference, ReferenceSpec
 from farm.toolchain import Compiler, raise_if_cancelled, runaways_refused
@@ -34,7 +35,7 @@ _PATIENCE, _SPARE_SECONDS = 30, 4
 
 @dataclass(frozen=True)
 class LoweredLayer:
-    """The place in a network of a case that the farm lowered itself."""
+    """The place in a network of a case that the farm lowered, or had a front end lower."""
 
     model: str
     spec: ReferenceSpec
@@ -78,6 +79,12 @@ class Case:
     @property
     def is_users_design(self) -> bool:
         return self.origin is None
+
+    @property
+    def front_end(self) -> str:
+        """The front end that wrote its program, in words. Empty if none did."""
+        command = self.request.front_end
+        return f"the front end `{describe_front_end(command)}`" if command else ""
 
     def with_builds(self, change: Callable[[Build], Build]) -> Self:
         return self._mapped(lambda work: structs.replace(work, build=change(work.build)))
@@ -211,10 +218,12 @@ def failing_layers(result: RunResult, name: str | None) -> list[LayerResult]:
 
 def _cases(run: JudgedRun, layer: LayerResult, reference: Reference) -> Iterator[Case]:
     plan, origin = run.plan, None
+    request = structs.replace(plan.request, wave_cycles=None)
     if plan.reference and not plan.request.design:
         planned = next(each for each in plan.layers if each.name == layer.name)
         origin = LoweredLayer(plan.model, plan.reference, planned.tensors)
-    request = structs.replace(plan.request, wave_cycles=None)
+        if planned.filled_in:
+            request = structs.replace(request, front_end=None, fill_in=False, fuse=False)
     empty = Case({}, reference, request, layer.name, Observation(), origin, run=run.result.run)
     own = {
         name: work

@@ -18,6 +18,7 @@ from farm.explore.records import Exploration, Finding
 from farm.explore.settings import default_settings
 from farm.explore.sketch import USABLE_OPS
 from farm.explore.trials import FailedCase, FamilyReport
+from farm.frontend import resolve_front_end, with_paths_from
 from farm.graph import FEATURES
 from farm.plan import Explore, Request, Task
 from farm.toolchain import resolve_compiler
@@ -47,6 +48,9 @@ def run_exploration(
     With `until_interrupted`, Ctrl-C ends the hunt as the time limit would.
     """
     base, context = base or Request(model="random"), executor.context
+    if base.front_end:
+        resolve_front_end(base.front_end)
+        base = structs.replace(base, front_end=with_paths_from(Path.cwd(), base.front_end))
     compiler = executor.carry(resolve_compiler(base.calyx))
     catalog = discover_passes(compiler, context.runtime(base.runtime))
     first = Explore(
@@ -115,6 +119,7 @@ class Campaign:
             verdict=worst(verdicts + [Verdict.PASS] * bool(total.passed)),
             cases=total.cases,
             passed=total.passed,
+            declined=total.declined,
             builds=len(total.builds),
             compared=total.compared,
             seconds=time.monotonic() - self._started,

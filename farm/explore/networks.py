@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from farm.explore.recipes import Recipe, build_network, random_recipe, resize, restructure
 from farm.explore.settings import random_settings
 from farm.explore.sketch import USABLE_OPS
+from farm.frontend import resolve_front_end
 from farm.graph import FLOAT, DType, Graph, index_limits, parse_dtype
 from farm.hashing import hash_fields
 from farm.models import Model
@@ -44,6 +45,9 @@ def case_family(
 ) -> Iterator[RandomNetwork]:
     """A random network and its mutations. Most keep the hardware, since a build costs the most."""
     random = Random(f"{seed}/{family}")
+    if base.front_end:
+        yield from _front_end_family(random, base, ops)
+        return
     case = _random_case(random, base, settings, ops)
     for generation in range(2):
         if generation:
@@ -55,6 +59,21 @@ def case_family(
             for _ in range(3):
                 resized = structs.replace(case, recipe=resize(case.recipe, random))
                 yield _with_data(resized, random.choice([None, *STYLES]), random)
+
+
+def _front_end_family(random: Random, base: Request, ops: Sequence[str]) -> Iterator[RandomNetwork]:
+    """A network at three sizes, under Calyx's default passes, since the front end is the quarry."""
+    assert base.front_end
+    recipe, exact = random_recipe(random, ops), resolve_front_end(base.front_end).exact
+    if recipe.dtype != FLOAT:
+        base = structs.replace(base, format=None)
+    elif exact and not base.format:
+        base = structs.replace(base, format=_random_format(random))
+    for _ in range(3):
+        # Others need not saturate as the farm does, and integers get stress data in any run.
+        style = random.choice([None, *STYLES]) if exact and not base.holds_floats else None
+        yield _with_data(RandomNetwork(recipe, base), style, random)
+        recipe = resize(recipe, random)
 
 
 def _random_case(

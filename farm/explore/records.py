@@ -139,11 +139,14 @@ class Exploration(Struct, frozen=True, kw_only=True):
     """Programs that were not simulated, since a base compiler gives the same Verilog."""
     cycles: tuple[ProgramCycles, ...] = ()
     """Of the other programs, where they pass under both."""
+    declined: int = 0
+    """Cases of which a front end took no layer."""
 
     @property
     def summary(self) -> str:
         new = sum(not finding.known for finding in self.findings)
+        declined = f" and {self.declined:,} declined" * bool(self.declined)
         return (
-            f"{self.passed:,} of {self.cases:,} cases exact, on {self.builds:,} designs; "
+            f"{self.passed:,} of {self.cases:,} cases exact{declined}, on {self.builds:,} designs; "
             f"{new} new and {len(self.findings) - new} known kinds of failure (seed {self.seed})"
         )

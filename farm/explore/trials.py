@@ -46,7 +46,15 @@ class NetworkResult:
     @property
     def failed(self) -> bool:
         """Whether hardware was not exact. A random network need not be precise or varied."""
+        if self.declined:
+            return any(x.verdict not in (*EXACT, Verdict.UNSUPPORTED) for x in self.result.layers)
         return self.result.verdict not in EXACT
+
+    @property
+    def declined(self) -> set[str]:
+        """The ops of the layers that a front end declined."""
+        layers = self.checked.plan.layers if self.checked else ()
+        return {op for layer in layers if layer.refusal for op in layer.ops}
 
     @property
     def of_hardware(self) -> bool:
@@ -58,7 +66,8 @@ class NetworkResult:
         """What failures of one kind share. Where settings cause a wrong result, no op is in it."""
         ran = self.result.verdict in (Verdict.MISMATCH, Verdict.HANG)
         if not self.settings:
-            return f"{signature_of(self.result)}{f' ({self.request.schedule})' * ran}"
+            schedule = f" ({self.request.schedule})" * (ran and not self.request.front_end)
+            return f"{signature_of(self.result)}{schedule}"
         what = self.result.verdict if ran else signature_of(self.result)
         return f"{what} with {' '.join(self.settings)}"
 
@@ -152,10 +161,12 @@ class FamilyReport(Struct):
     covered: set[str] = set()
     """The ops and the features of the cases that passed."""
     failures: list[FailedCase] = []
+    declined: int = 0
 
     def add(self, other: "FamilyReport") -> None:
         self.cases += other.cases
         self.passed += other.passed
+        self.declined += other.declined
         self.compared += other.compared
         self.builds |= other.builds
         self.covered |= other.covered
@@ -189,7 +200,10 @@ def _counted(trial: NetworkResult) -> FamilyReport:
     if trial.failed:
         return FamilyReport(cases=1, builds=trial.builds)
     graph, compared = trial.model.graph, sum(layer.compared for layer in trial.result.layers)
-    covered = {*detect_features(graph), *(node.op for node in graph.nodes)}
+    if trial.declined and not compared:
+        return FamilyReport(cases=1, declined=1)
+    covered = {node.op for node in graph.nodes} - trial.declined
+    covered |= set() if trial.declined else detect_features(graph)
     return FamilyReport(1, 1, compared, trial.builds, covered)
 
 

@@ -3,8 +3,10 @@ from .catalog import find_job as find_job
 from .catalog import job_files as job_files
 from .catalog import load_jobs as load_jobs
 from .driver import run_job as run_job
+from .job import Branch as Branch
 from .job import Job as Job
 from .reader import read_job as read_job
 from .regressions import Regression as Regression
-from .regressions import find_regression as find_regression
+from .regressions import branch_builder as branch_builder
+from .regressions import find_regressions as find_regressions
 from .timetable import Timetable as Timetable

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from farm.errors import CancelledError, FarmError
 from farm.execute import BitstreamSupply, UnbuiltError
 from farm.fpga import VIVADO_POOL
-from farm.jobs.branches import BranchBuild, build_branch
+from farm.jobs.branches import BranchBuild, build_compiler, build_front_end
 from farm.jobs.claims import Claim
 from farm.jobs.job import IN_CHECKOUT, Cell
 from farm.plan import make_plan
@@ -38,7 +38,7 @@ from farm.store import (
     runs_of_job,
 )
 from farm.targets import BOARD_POOL, traits_of
-from farm.toolchain import Repository, raise_if_cancelled
+from farm.toolchain import Compiler, Repository, raise_if_cancelled
 
 # Should the job's own process die, the workers stop its runs this long after the deadline.
 _BACKSTOP_SECONDS = 60
@@ -64,7 +64,8 @@ class Cells:
         self._session = session
         self._claim = claim
         self._job = claim.job
-        self._builds: dict[str, BranchBuild] = {}
+        self._builds: dict[str, BranchBuild[Compiler]] = {}
+        self._front_ends: dict[str, BranchBuild[str]] = {}
         self._bitstreams = BitstreamSupply()
         self._sources: dict[str, Path] = {}
         self._deadline, self._limit = self._first_limit()
@@ -116,20 +117,28 @@ class Cells:
         """What `--calyx` takes for a value of the job's key of that name."""
         if calyx is None or calyx not in self._job.compilers:
             return calyx
-        if isinstance(outcome := self._build(calyx, math.inf).outcome, FarmError):
-            raise outcome
-        return outcome.path
+        return self._build(calyx, math.inf).built().path
+
+    def front_end(self, value: str | None, seconds: float = math.inf) -> str | None:
+        """What `--front-end` takes for a value of the job's key of that name."""
+        if value is None or value not in self._job.front_ends:
+            return value
+        if value not in self._front_ends:
+            workspace = self._session.workspace
+            self._front_ends[value] = build_front_end(value, self._claim, workspace, seconds)
+        return self._front_ends[value].built()
 
     def _prepare(self, cell: Cell) -> _Submission:
-        """Build a cell's compiler and its bitstreams, which needs no board."""
+        """Build a cell's compiler, its front end and its bitstreams, which needs no board."""
         request, compiler, adapt = self._job.request(cell, self._claim.moment), None, None
         if cell.branch:
-            outcome = self._build(cell.branch, self._seconds_left()).outcome
-            if isinstance(outcome, FarmError):
-                raise outcome
-            request, compiler = replace(request, calyx=outcome.path), outcome
+            compiler = self._build(cell.branch, self._seconds_left()).built()
+            request = replace(request, calyx=compiler.path)
             if request.model.startswith(IN_CHECKOUT):
                 request = replace(request, model=self._in_checkout(cell.branch, request.model))
+        if cell.front_end:
+            command = self.front_end(cell.front_end, self._seconds_left())
+            request = replace(request, front_end=command)
         session, priority = self._session, self._job.priority
         if traits_of(request.target).pool == BOARD_POOL and session.offers(VIVADO_POOL):
             place = JobCell(self._job.name, self._claim.id, None)
@@ -173,10 +182,10 @@ class Cells:
             job.window.end(time.time(), job.timezone)
         )
 
-    def _build(self, name: str, seconds: float) -> BranchBuild:
+    def _build(self, name: str, seconds: float) -> BranchBuild[Compiler]:
         if name not in self._builds:
             workspace = self._session.workspace
-            self._builds[name] = build_branch(name, self._claim, workspace, seconds)
+            self._builds[name] = build_compiler(name, self._claim, workspace, seconds)
         return self._builds[name]
 
     def _in_checkout(self, name: str, model: str) -> str:

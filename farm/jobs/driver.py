@@ -92,8 +92,9 @@ class Driver:
     def _take_step(self, name: str) -> StepResult:
         job, start = self._claim.job, time.monotonic()
         seed = job.daily_seed(self._claim.moment)
+        cells = self._cells
         given = StepInput(
-            self._session, job, self._claim.id, self._cells.runs(), seed, self._cells.compiler
+            self._session, job, self._claim.id, cells.runs(), seed, cells.compiler, cells.front_end
         )
         _log.info("job %s: %s", job.name, name)
         try:

@@ -15,14 +15,16 @@ IN_CHECKOUT = "checkout:"
 
 
 class Branch(Struct, frozen=True, kw_only=True):
-    """A compiler that is built from git."""
+    """A compiler, or a front end, that is built from git."""
 
     repository: str
     branch: str
     build: str
-    """A shell command, or nothing for a release build by the farm's own Rust."""
+    """A shell command. With none, a compiler gets a release build by the farm's own Rust."""
     binary: str | None = None
     time_limit: float = BUILD_SECONDS
+    command: str = ""
+    """For a front end, what runs it at the top of its checkout."""
 
 
 class Cell(Struct, frozen=True, kw_only=True):
@@ -35,6 +37,8 @@ class Cell(Struct, frozen=True, kw_only=True):
     """A name among the job's compilers."""
     daily: int | None = None
     """Which of the day's seeds it takes, if its seed rotates."""
+    front_end: str | None = None
+    """A name among the job's front ends."""
 
 
 class DiagnoseStep(Struct, frozen=True, kw_only=True):
@@ -64,6 +68,7 @@ class ExploreStep(Struct, frozen=True, kw_only=True):
     networks: bool = True
     programs: bool = False
     """Whether it generates Calyx programs. With networks too, each has half of the time."""
+    front_end: str | None = None
     cases: int | None = None
     """The most of each kind. None goes on until the time is up."""
 
@@ -85,6 +90,7 @@ class Job(Struct, frozen=True, kw_only=True):
     parallel: int | None = None
     cells: tuple[Cell, ...] = ()
     compilers: dict[str, Branch] = {}
+    front_ends: dict[str, Branch] = {}
     area: bool = False
     timing: bool = False
     """Whether the area step also places and routes."""

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import structs
 
 from farm.errors import InputError
+from farm.frontend import split_command
 from farm.graph import parse_dtype
 from farm.jobs.job import IN_CHECKOUT, Cell, Job
 from farm.models import READERS, ZOO
@@ -161,6 +162,8 @@ def _check(name: str, value: Any, compilers: Collection[str]) -> None:
         parse_dtype(value.lower())
     elif name == "target":
         traits_of(value)
+    elif name == "front_end":
+        split_command(value)
     elif name == "calyx":
         check_compiler(compilers, value)
 

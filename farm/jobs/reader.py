@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct, structs, to_builtins
 
 from farm.errors import InputError
 from farm.execute import parse_duration
+from farm.frontend import split_command, with_paths_from
 from farm.jobs import clock
-from farm.jobs.job import Branch, DiagnoseStep, ExploreStep, Job, PassesStep
+from farm.jobs.job import Branch, Cell, DiagnoseStep, ExploreStep, Job, PassesStep
 from farm.jobs.matrix import beside, check_compiler, expand_matrix, expand_models, locate_model
 from farm.scheduler import BACKGROUND, LAST_PRIORITY
 from farm.text import as_unicode
@@ -36,6 +37,14 @@ class _Compiler(_Table, frozen=True):
     time_limit: _Time = "1h"
 
 
+class _FrontEnd(_Table, frozen=True):
+    repository: str
+    command: str
+    build: str | None = None
+    branch: str = "HEAD"
+    time_limit: _Time = "1h"
+
+
 class _Diagnose(_Table, frozen=True):
     blame: bool = True
     reduce: bool = True
@@ -55,6 +64,7 @@ class _Explore(_Table, frozen=True):
     calyx: str | None = None
     networks: bool = True
     programs: bool = False
+    front_end: str | None = None
     cases: Annotated[int, Meta(ge=1)] | None = None
 
 
@@ -72,6 +82,7 @@ class _JobFile(_Table, frozen=True):
     timing: bool = False
     matrix: dict[str, Any] | list[dict[str, Any]] = []
     compilers: dict[str, _Compiler] = {}
+    front_ends: dict[str, _FrontEnd] = {}
     diagnose: _Diagnose | None = None
     passes: _Passes | None = None
     explore: _Explore | None = None
@@ -96,6 +107,7 @@ class _JobReader:
             if name not in _EMPTY_BY_DEFAULT:
                 raise self._error(keys, f"{name} is empty; give it a value, or leave it out")
         cells = expand_matrix(self._path, file.matrix, file.compilers)
+        cells = tuple(map(self._with_front_end, cells))
         job = Job(
             name=self._path.stem,
             file=str(self._path.absolute()),
@@ -109,10 +121,11 @@ class _JobReader:
             cell_time_limit=self._optional("cell_time_limit", partial(_seconds, "cell_time_limit")),
             parallel=file.parallel,
             compilers={name: self._branch(name, table) for name, table in file.compilers.items()},
+            front_ends={name: self._branch(name, table) for name, table in file.front_ends.items()},
             cells=cells,
             area=file.area or file.timing,
             timing=file.timing,
-            diagnose=self._diagnosis(any(cell.branch for cell in cells)),
+            diagnose=self._diagnosis(any(cell.branch or cell.front_end for cell in cells)),
             passes=self._pass_matrix(),
             explore=self._exploration(),
         )
@@ -128,6 +141,12 @@ class _JobReader:
             if name not in used:
                 problem = f'no cell uses the compiler {name}; add calyx = "{name}" to the matrix'
                 raise self._error(("compilers", name), problem)
+        used = {cell.front_end for cell in job.cells} | {
+            job.explore.front_end if job.explore else None
+        }
+        for name in job.front_ends.keys() - used:
+            problem = f'no cell uses the front end {name}; add front_end = "{name}" to the matrix'
+            raise self._error(("front_ends", name), problem)
         if job.head_start and not (job.window and job.window.seconds + job.head_start < 86400):
             problem = "head_start needs a window, and the two must take less than a day; change one"
             raise self._error(("head_start",), problem)
@@ -135,15 +154,16 @@ class _JobReader:
             problem = f"cron starts the job outside its window, {job.span}; change one of them"
             raise self._error(("cron",), problem)
 
-    def _branch(self, name: str, table: _Compiler) -> Branch:
-        keys = ("compilers", name)
+    def _branch(self, name: str, table: _Compiler | _FrontEnd) -> Branch:
+        keys, kind, command = ("compilers", name), "compiler", ""
+        if isinstance(table, _FrontEnd):
+            keys, kind, command = ("front_ends", name), "front end", table.command
+            self._parsed((*keys, "command"), split_command, command)
         if not _NAME.fullmatch(name):
-            problem = (
-                f"{name!r} is no name for a compiler; use a letter, then letters, digits, . _ -"
-            )
+            problem = f"{name!r} is no name for a {kind}; use a letter, then letters, digits, . _ -"
             raise self._error(keys, problem)
         for key in ("repository", "branch", "build", "binary"):
-            if "\0" in (getattr(table, key) or ""):
+            if "\0" in (getattr(table, key, None) or ""):
                 raise self._error((*keys, key), f"{key} holds a NUL character; remove it")
         if re.match(r"https?://[^/]*@", table.repository):
             problem = "the address has a login, which would be stored; use git's credential helper"
@@ -153,9 +173,22 @@ class _JobReader:
             repository=table.repository if remote else beside(self._path.parent, table.repository),
             branch=table.branch,
             build=table.build or "",
-            binary=table.binary,
+            binary=table.binary if isinstance(table, _Compiler) else None,
+            command=command,
             time_limit=self._limit(keys, table.time_limit),
         )
+
+    def _with_front_end(self, cell: Cell) -> Cell:
+        if (given := cell.request.front_end) in self._file.front_ends:
+            return structs.replace(cell, front_end=given)
+        request = structs.replace(cell.request, front_end=self._front_end(given))
+        return structs.replace(cell, request=request)
+
+    def _front_end(self, given: str | None) -> str | None:
+        """The name of a table as it is, or a command with the paths of its files."""
+        if given is None or given in self._file.front_ends:
+            return given
+        return with_paths_from(self._path.parent, given)
 
     def _diagnosis(self, follows_a_branch: bool) -> DiagnoseStep | None:
         # A job that follows a branch bisects it unasked.
@@ -195,6 +228,7 @@ class _JobReader:
             calyx=self._compiler("explore", table.calyx),
             networks=table.networks,
             programs=table.programs,
+            front_end=self._parsed(("explore", "front_end"), self._front_end, table.front_end),
             cases=table.cases,
         )
 

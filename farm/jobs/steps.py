@@ -11,7 +11,7 @@ from farm.errors import FarmError
 from farm.execute import Executor, measure_areas
 from farm.explore import LANES, run_exploration, run_matrix, run_programs
 from farm.jobs.job import Job
-from farm.jobs.regressions import bisect_regressions, find_regression
+from farm.jobs.regressions import bisect_regressions, find_regressions
 from farm.plan import Request
 from farm.scheduler import JobCell, Session, failed_run, load_plan, queue_executor
 from farm.store import Run, RunKind, StepResult, attach, compare_figures, failure_groups, save_area
@@ -33,6 +33,8 @@ class StepInput:
     daily_seed: int
     compiler: Callable[[str | None], str | None]
     """Turns a step's `calyx` into the option's value, by building it if it names a branch."""
+    front_end: Callable[[str | None], str | None]
+    """The same for its `front_end`."""
 
     @property
     def place(self) -> JobCell:
@@ -53,13 +55,13 @@ def _diagnose(given: StepInput, executor: Executor) -> StepResult:
     assert wanted is not None
     with session.database.read() as connection:
         new = {run for group in failure_groups(connection, given.runs) for run in group.new_runs}
-        found = [find_regression(connection, run) for run in given.runs if wanted.bisect]
-    regressions = [regression for regression in found if regression]
+        found = [find_regressions(connection, run) for run in given.runs if wanted.bisect]
+    regressions = list(filter(None, found))
     said, details = list[str](), list[str]()
     if wanted.blame and new:
         failed = [run for run in given.runs if run.id in new and run.verdict in DIAGNOSABLE]
         # Bisection gets what this leaves.
-        seconds = wanted.time_limit / (1 if all(each.earlier for each in regressions) else 2)
+        seconds = wanted.time_limit / (1 if all(each[0].earlier for each in regressions) else 2)
         lines = diagnose_runs(session, executor, failed, seconds, reduce=wanted.reduce)
         said.append(f"{len(failed) - len(lines)} of {len(new)} new failures diagnosed")
         details += (f"{run.cell}: {lines[run.id]}" for run in failed if run.id in lines)
@@ -160,7 +162,8 @@ def _explore(given: StepInput, executor: Executor) -> StepResult:
     wanted, session = given.job.explore, given.session
     assert wanted is not None
     seed = given.daily_seed if wanted.seed is None else wanted.seed
-    base = Request(model="random", calyx=given.compiler(wanted.calyx))
+    front_end = given.front_end(wanted.front_end)
+    base = Request(model="random", calyx=given.compiler(wanted.calyx), front_end=front_end)
     seconds, hunts = wanted.time_limit / (wanted.programs + wanted.networks), {}
     if wanted.programs:
         compiler = resolve_compiler(base.calyx)

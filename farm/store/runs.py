@@ -169,13 +169,14 @@ def previous_run(connection: sa.Connection, run: Run) -> Run | None:
 
 
 def runs_since_good(connection: sa.Connection, run: Run) -> list[Run]:
-    """A failed cell's earlier runs, back to and with the last at a commit that did not fail so.
+    """A failed cell's earlier runs, back to and with the last that did not fail so.
 
-    Newest first, and empty if there is no such commit.
+    Newest first, and empty if there is none. If its compiler has a commit, that run's has one too.
     """
     earlier = IS_CHECK, runs.c.job == run.job, runs.c.cell == run.cell, runs.c.number < run.number
-    good = runs.c.verdict.in_(set(EXACT) - {run.verdict}), runs.c.compiler_commit != ""
-    last = select_runs(connection, *earlier, *good, limit=1)
+    good = [runs.c.verdict.in_(set(EXACT) - {run.verdict})]
+    at_commit = [runs.c.compiler_commit != ""] if run.compiler_commit else []
+    last = select_runs(connection, *earlier, *good, *at_commit, limit=1)
     return select_runs(connection, *earlier, runs.c.number >= last[0].number) if last else []
 
 

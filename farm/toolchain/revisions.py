@@ -1,4 +1,4 @@
-"""Revisions of the compiler from a git repository: building them, and removing idle ones."""
+"""Revisions of a compiler or a front end in git: building them, and removing idle ones."""
 
 import logging
 import os
@@ -100,6 +100,30 @@ class Repository:
             self._git(folder, "checkout", "--quiet", "--detach", commit)
         return folder
 
+    def checkout(self, commit: str, user: str, command: str, seconds: float) -> Path:
+        """Like `sources`, and then runs the shell `command` there, if there is one.
+
+        Ignored files stay from one commit to the next, so a build is incremental.
+        """
+        folder = self._folder / "checkouts" / hash_fields(user)[:12]
+        with self._locked():
+            if not folder.is_dir():
+                self._clone(folder)
+            self._git(folder, "checkout", "--quiet", "--force", "--detach", commit)
+            self._git(folder, "clean", "--quiet", "-ffd")
+            # Python tells stale bytecode by a time in whole seconds.
+            self._git(folder, "clean", "--quiet", "-fx", "--", "*.pyc")
+            outcome = _run_shell(folder, command, _environment(), seconds)
+        if outcome.exit_code != 0:
+            raise _unbuilt("front end", commit, outcome)
+        return folder
+
+    @contextmanager
+    def reserved(self, user: str) -> Iterator[None]:
+        """Keeps others from reserving the same `checkout` meanwhile."""
+        with installation_lock(self._folder / f"checkout-{hash_fields(user)[:12]}"):
+            yield
+
     def _clone(self, folder: Path) -> None:
         clone = ("clone", "--quiet", "--shared", "--no-checkout", str(self._copy), str(folder))
         self._git(self._folder, *clone)
@@ -148,22 +172,9 @@ class Repository:
         environment.pop("CARGO_TARGET_DIR", None)
         if not command:
             command, environment = _OWN_BUILD, environment | rust_environment()
-        outcome = run_process(
-            Command(
-                ["/bin/sh", "-c", command],
-                folder,
-                environment=environment,
-                seconds=seconds,
-                memory_bytes=64 << 30,
-            ),
-            inherit_environment=False,
-        )
+        outcome = _run_shell(folder, command, environment, seconds)
         if outcome.exit_code != 0:
-            raise BuildError(
-                f"the compiler did not build at {commit[:12]}: {_reason(outcome)}; "
-                "fix that commit or the build command",
-                outcome.log,
-            )
+            raise _unbuilt("compiler", commit, outcome)
         for place in places:
             if (folder / place).is_file() and os.access(folder / place, os.X_OK):
                 return place
@@ -232,6 +243,22 @@ class Repository:
 def _environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not _GIT_PLACES.fullmatch(name)}
     return kept | {"GIT_TERMINAL_PROMPT": "0"}
+
+
+def _run_shell(
+    folder: Path, text: str, environment: dict[str, str], seconds: float
+) -> ProcessResult:
+    argv = ["/bin/sh", "-c", text]
+    command = Command(argv, folder, environment=environment, seconds=seconds, memory_bytes=64 << 30)
+    return run_process(command, inherit_environment=False)
+
+
+def _unbuilt(what: str, commit: str, outcome: ProcessResult) -> BuildError:
+    return BuildError(
+        f"the {what} did not build at {commit[:12]}: {_reason(outcome)}; "
+        "fix that commit or the build command",
+        outcome.log,
+    )
 
 
 def _run(folder: Path, *argv: str, stdout: str | None = None) -> ProcessResult:

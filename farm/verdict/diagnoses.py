@@ -15,7 +15,15 @@ BISECTION = "bisection"
 """The kinds under which the records are attached."""
 
 Cause = Literal[
-    "pass", "flags", "primitive", "compiler", "limit", "simulators", "design", "unknown"
+    "pass",
+    "flags",
+    "primitive",
+    "compiler",
+    "limit",
+    "simulators",
+    "design",
+    "front-end",
+    "unknown",
 ]
 
 

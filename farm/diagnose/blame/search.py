@@ -28,12 +28,17 @@ def blame_case(
     The case's compiler is compared with `base`, or else with the pinned release.
     """
     state = BlameState(case.rerunnable(), context)
+    if failure := case.build.failure:
+        state.conclude("front-end", f"Calyx never ran: {failure.message}")
+        return state.result(Budget(None))
     own = case.build.compiler
     other = base or (own if own.is_release() else resolve_compiler())
     with Budget(seconds) as budget, patience_for(case, context, other):
         if _recurs(state, case.build.target):
             mixing = None if other.digest == own.digest else CompilerSearch(state, other)
             _search(state, mixing, is_change=base is not None)
+    if case.front_end:
+        _take_sides(state)
     return state.result(budget)
 
 
@@ -64,6 +69,18 @@ def confirmed_blame(
         and observe(remedy.applied(case.rerunnable()), context).passed
     )
     return BlameResult(known, remedy) if cures else None
+
+
+def _take_sides(state: BlameState) -> None:
+    """Says whether the cause that was found lies with the case's front end, or with Calyx."""
+    case, record = state.case, state.record
+    of_the_program = not (case.failure.symptom.is_about_cycles or case.request.cocotb_tests)
+    if record.cause == "design" and of_the_program:
+        summary = f"{case.front_end} is to blame: {record.summary}"
+        state.record = structs.replace(record, cause="front-end", summary=summary)
+    elif record.cause in ("pass", "primitive", "compiler"):
+        summary = f"{record.summary}; so Calyx is at fault, and not {case.front_end}"
+        state.record = structs.replace(record, summary=summary)
 
 
 def _recurs(state: BlameState, target: TargetSpec) -> bool:

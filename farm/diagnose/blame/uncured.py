@@ -149,14 +149,15 @@ def _written(seen: Observation) -> list[str] | None:
 
 def _suspects(case: Case) -> tuple[Cause, str]:
     symptom = case.failure.symptom
-    if not case.is_users_design:
+    if not (case.is_users_design or case.front_end):
         return "design", f"the farm's lowering, a primitive or {_REQUIRED} is wrong; report it"
     if UNSETTLED in case.failure.message:
         # Calyx makes loops of its own out of correct programs, as with `ref` cells.
         return "unknown", f"the loop is the design's own, or is made by {_REQUIRED}"
-    reason = "the design itself is wrong"
+    subject = "the Calyx that it wrote" if case.front_end else "the design itself"
+    reason = f"{subject} is wrong"
     if symptom.verdict is Verdict.HANG:
-        reason = "the design itself never finishes, or needs a higher --cycle-limit"
-    elif symptom.is_about_values:
+        reason = f"{subject} never finishes, or needs a higher --cycle-limit"
+    elif symptom.is_about_values and not case.front_end:
         reason += ", or what is expected of it"
     return "design", f"{reason}, unless the fault is in {_REQUIRED}"

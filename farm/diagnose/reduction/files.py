@@ -11,13 +11,18 @@ from farm.artifacts import Artifacts
 from farm.diagnose.cases import Case, observe, simulations_to_rerun
 from farm.errors import InputError
 from farm.execute import Context, Observation, write_test
+from farm.frontend import Handover, Piece
+from farm.graph import parse_dtype
 from farm.models import Model, save_graph
+from farm.numerics import quantize
 from farm.plan import Request, make_plan
 from farm.verdict import Blame, Reduction, Size, Verdict
 
 STEM = "reduced"
 MODEL = f"{STEM}.json"
 REPORT = "report.md"
+LOG = "front-end.log"
+_HANDOVER = "layer"
 
 
 def store_test(case: Case, artifacts: Artifacts, model: Model | None) -> dict[str, str]:
@@ -30,9 +35,25 @@ def store_test(case: Case, artifacts: Artifacts, model: Model | None) -> dict[st
         write_test(structs.replace(case.simulation, tile=tile), case.reference, artifacts, stem)
         if model:
             save_graph(model, folder / MODEL)
-        written = sorted(path for path in folder.rglob("*") if path.is_file())
-        files = {str(path.relative_to(folder)): artifacts.put_file(path) for path in written}
-    return program.exported(artifacts) | files
+        return program.exported(artifacts) | _stored(folder, artifacts)
+
+
+def store_handover(model: Model, case: Case, artifacts: Artifacts) -> dict[str, str]:
+    """A front end's reduced model, and the folder that it is given for the model's last op."""
+    graph, node = model.graph, model.graph.nodes[-1]
+    assert case.origin
+    held = quantize(graph, parse_dtype(case.origin.spec.format), fold=False).graph
+    types = [held.tensors[name].number for name in (*node.inputs, node.output)]
+    with artifacts.scratch() as folder:
+        save_graph(model, folder / MODEL)
+        (folder / _HANDOVER).mkdir()
+        Handover.of(Piece.of(graph, node), types).write(folder / _HANDOVER)
+        return _stored(folder, artifacts)
+
+
+def _stored(folder: Path, artifacts: Artifacts) -> dict[str, str]:
+    written = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): artifacts.put_file(path) for path in written}
 
 
 def snapshot_request(case: Case) -> Request:
@@ -93,7 +114,7 @@ _DIFF_LINES = 60
 def describe_size(size: Size) -> str:
     parts = [
         f"{size.elements:,} element{'s' * (size.elements != 1)}",
-        f"{size.lines:,} lines of Calyx",
+        *[f"{size.lines:,} lines of Calyx"] * bool(size.lines),
     ]
     if size.ops:
         parts.insert(0, f"1 op ({size.ops[0]})" if len(size.ops) == 1 else f"{len(size.ops)} ops")
@@ -109,9 +130,13 @@ def write_report(
     title = f"{reduction.verdict} in {culprits}" if culprits else str(reduction.verdict)
     flags = f"{request.calyx_flags} " if request.calyx_flags else ""
     commands = [reduction.command, f"calyx {request.model} {flags}-b verilog  # its Verilog"]
+    subject = f"Calyx {compiler.name}"
+    if blame and blame.cause == "front-end":
+        subject = f"{case.front_end[:1].upper()}{case.front_end[1:]}"
+        commands[1] = f"# The front end is given the folder {_HANDOVER}."
     parts = [
-        f"# Calyx {compiler.name}: {title}",
-        f"The test has {describe_size(reduction.after)}. {expectation}",
+        f"# {subject}: {title}",
+        f"The test has {describe_size(reduction.after)}. {expectation}".rstrip(),
         "## To reproduce",
         _fenced("\n".join(commands), "sh"),
         "## What happens",

@@ -1,4 +1,4 @@
-"""Shrinks a network that the farm lowered itself. TVM says what each variant should give."""
+"""Shrinks a network, and has each variant lowered anew. TVM says what it should give."""
 
 import logging
 import time
@@ -11,10 +11,10 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from farm.diagnose.cases import Case, Remedy, observe, simulations_to_rerun
+from farm.diagnose.cases import SCREENED_CYCLES, Case, Remedy, observe, simulations_to_rerun
 from farm.diagnose.minimization import flatten_rows, minimize
 from farm.diagnose.reduction import graphs
-from farm.errors import InputError, ReferenceRunError
+from farm.errors import InputError, ReferenceRunError, UnsupportedError
 from farm.execute import Context
 from farm.graph import Graph, parse_dtype
 from farm.models import Model
@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 _NEVER_ZERO = ("divisor", "variance", "positive")
 _STEPWISE_EXTENT = 8
 _FEW_ELEMENTS = 200
+_SCREENED_LIMIT = 4 * SCREENED_CYCLES
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ def count_elements(model: Model) -> int:
     """Those of a model's sources and outputs."""
     graph = model.graph
     return sum(graph.tensors[name].size for name in (*graph.sources, *graph.outputs))
+
+
+def asked_again(case: Case, context: Context, front_end: str) -> Case:
+    """The case's layer as another front end writes it. Raises UnsupportedError if it declines."""
+    reducer = NetworkReducer(case, context, None, 0)
+    request = structs.replace(reducer.first.request, front_end=front_end)
+    return reducer.case_for(Specimen(reducer.first.model, request), internal_memories=False)
 
 
 class NetworkReducer:
@@ -60,6 +68,8 @@ class NetworkReducer:
         self._internal_memories = False
         self.trials = 0
         request = structs.replace(case.request, layer=None, input=None, weights=None, expect=None)
+        if request.front_end:
+            request = structs.replace(request, fill_in=False, lanes=None, schedule="pipelined")
         self._cut = self._cutter(self._spec, case.reference)
         every = [node.origin for node in self._integer_graph(self._spec.graph).nodes]
         self.first = Specimen(self._cut(every if request.whole else self._layer_nodes()), request)
@@ -94,6 +104,8 @@ class NetworkReducer:
         compiler, workspace = self._case.build.compiler, self._context.workspace
         plan = make_plan(specimen.request, workspace, compiler, specimen.model, internal_memories)
         assert plan.reference
+        for refusal in filter(None, (layer.refusal for layer in plan.layers)):
+            raise UnsupportedError(refusal)
         return replace(
             self._case,
             simulations=simulations_to_rerun(
@@ -104,8 +116,13 @@ class NetworkReducer:
             cycles=None,
         )
 
-    def failing_case(self, specimen: Specimen, internal_memories: bool) -> Case | None:
-        """The specimen's case, or None unless it fails as the original does."""
+    def failing_case(
+        self, specimen: Specimen, internal_memories: bool, *, screened: bool = False
+    ) -> Case | None:
+        """The specimen's case, or None unless it fails as the original does.
+
+        If `screened`, Icarus may decide on a short case, which saves a build.
+        """
         self.trials += 1
         try:
             case = self.case_for(specimen, internal_memories)
@@ -117,6 +134,10 @@ class NetworkReducer:
             if not (sound := observe(self._remedy.applied(case), self._context)).passed:
                 return None
             case = replace(case, cycles=sound.cycles)
+        if screened and symptom.is_about_values and case.tile.estimated_cycles <= SCREENED_CYCLES:
+            seen = observe(case.screened(_SCREENED_LIMIT), self._context)
+            if seen.passed or seen.symptom == symptom:
+                return None if seen.passed else replace(case, failure=seen)
         seen = observe(case, self._context)
         return replace(case, failure=seen) if seen.symptom == symptom else None
 
@@ -125,7 +146,9 @@ class NetworkReducer:
         if model is None or (small and time.monotonic() > self._enough_at):
             return False
         specimen = Specimen(model, structs.replace(self.best.request, **options))
-        if self.failing_case(specimen, self._internal_memories) is None:
+        # The farm's own kernels serve any shape, but a front end writes a new program for each.
+        screened = bool(self._case.front_end) and not self._internal_memories
+        if self.failing_case(specimen, self._internal_memories, screened=screened) is None:
             return False
         if model.graph != self.best.model.graph:
             elements = sum(tensor.size for tensor in model.graph.tensors.values())
@@ -134,7 +157,7 @@ class NetworkReducer:
         return True
 
     def _integer_graph(self, graph: Graph) -> Graph:
-        return quantize(graph, parse_dtype(self._spec.format)).graph
+        return quantize(graph, parse_dtype(self._spec.format), self._spec.fold).graph
 
     def _layer_nodes(self) -> list[str]:
         parts = self._integer_graph(self._spec.graph).producers()
@@ -150,7 +173,7 @@ class NetworkReducer:
     def _shrink_lanes(self) -> None:
         """Tries fewer lanes. This comes first, since narrow kernels build faster."""
         request = self.best.request
-        if request.schedule == "pipelined":
+        if request.schedule == "pipelined" and not request.front_end:
             fewer = (lanes for lanes in (1, 2, 8) if lanes < (request.lanes or DEFAULT_LANES))
             any(self._accept(self.best.model, lanes=lanes) for lanes in fewer)
 

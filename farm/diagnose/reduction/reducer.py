@@ -28,6 +28,7 @@ _SEARCH_SHARE = 0.8
 # fud takes about 100 microseconds to read an element.
 _MOST_ELEMENTS = 1 << 22
 
+_OUT_OF_TIME = ", when the time ran out"
 _ASSURANCES = {
     Defined.FULLY: "It gives the same with every optional pass off, in four states, "
     "and whatever its registers start with.",
@@ -86,6 +87,8 @@ def reduce_case(
             f"see `farm blame {case.run or 'RUN'}`"
         )
     case = replace(case, failure=seen)
+    if case.build.failure:
+        return _reduce_unwritten(case, context, seconds)
     if blamed is None and (case.is_users_design or seen.symptom.is_about_cycles):
         blamed = blame_case(case, context, left(_SEARCH_SHARE), base)
     shrunk = _Shrunk(case, _size(case, context, None))
@@ -97,6 +100,8 @@ def reduce_case(
     shrunk = _shrink_design(shrunk, context, blamed, Budget(left(_SEARCH_SHARE)))
     small, after = shrunk.case, _size(shrunk.case, context, shrunk.model)
     stored = files.store_test(small, context.artifacts, shrunk.model)
+    if shrunk.model and small.front_end:
+        stored |= files.store_handover(shrunk.model, small, context.artifacts)
     again = files.read_back(small, stored, context)
     confirmed = again.symptom.verdict is seen.symptom.verdict
     blame = blamed.record
@@ -104,7 +109,7 @@ def reduce_case(
         blame = blame_again(small, context, blamed, left(1), base) or blame
 
     summary = f"reduced to {describe_size(after)}" if shrunk.trials else "not reduced"
-    summary += shrunk.remark + ", when the time ran out" * (not shrunk.complete)
+    summary += shrunk.remark + _OUT_OF_TIME * (not shrunk.complete)
     if not confirmed:
         summary += f"; as a Calyx test it gives {again.symptom.verdict}, not {seen.symptom.verdict}"
     record = Reduction(
@@ -127,7 +132,43 @@ def reduce_case(
     if shrunk.request:
         request = structs.replace(shrunk.request, model=files.MODEL)
         origin += f"\n{request.command()}  # the reduced network"
+        if blame.cause == "front-end":
+            record = structs.replace(record, command=request.command())
     report = write_report(record, small, blame, shrunk.expectation, origin)
+    stored[files.REPORT] = context.artifacts.put_bytes(report.encode())
+    return Reduced(structs.replace(record, files=stored), request, shrunk.model)
+
+
+def _reduce_unwritten(case: Case, context: Context, seconds: float) -> Reduced:
+    """Shrinks a layer for which a front end gives no program, and so no test can be written."""
+    clock = Budget(seconds)
+    shrunk = _shrink_network(case, context, None, Budget(_SEARCH_SHARE * seconds), seconds)
+    assert shrunk.model
+    small, request = shrunk.case, structs.replace(shrunk.case.request, model=files.MODEL)
+    seen, blame = observe(small, context), blame_case(small, context).record
+    before, after = (
+        structs.replace(size, lines=0)
+        for size in (shrunk.before, _size(small, context, shrunk.model))
+    )
+    record = Reduction(
+        run=case.run,
+        layer=case.layer,
+        verdict=case.failure.symptom.verdict,
+        summary=f"reduced to {describe_size(after)}" + _OUT_OF_TIME * (not shrunk.complete),
+        message=seen.message,
+        before=before,
+        after=after,
+        cause=blame.summary,
+        command=request.command(),
+        confirmed=seen.symptom == case.failure.symptom,
+        trials=shrunk.trials,
+        complete=shrunk.complete,
+        seconds=round(clock.elapsed, 3),
+    )
+    stored = files.store_handover(shrunk.model, small, context.artifacts)
+    if small.build.failure and small.build.failure.log:
+        stored[files.LOG] = small.build.failure.log
+    report = write_report(record, small, blame, "", case.request.command())
     stored[files.REPORT] = context.artifacts.put_bytes(report.encode())
     return Reduced(structs.replace(record, files=stored), request, shrunk.model)
 
