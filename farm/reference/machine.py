@@ -3,9 +3,10 @@
 Node by node, memory stays small, every tensor can be seen, and weights can be scaled on the way.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import prod
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import tvm
@@ -16,6 +17,7 @@ from tvm import relax
 from farm.graph import Graph, Node, Tensor, find_op
 from farm.hashing import hash_fields
 from farm.numerics import ALIGNMENT, storage_type
+from farm.reference.schedules import Block, convolution_block, schedule_convolutions
 
 Expression = Any
 """A Relax expression. TVM ships no types."""
@@ -23,11 +25,8 @@ Translate = Callable[[Node, Sequence[Expression], Sequence[Tensor], Tensor], lis
 
 # Below this many loop steps, optimizing a function takes longer than it saves.
 _HEAVY = 1 << 21
-_WORTH_SCHEDULING = 1 << 24
 # From this many elements on, a batch is computed one sample at a time.
 _LARGE = 1 << 20
-# TVM's op pattern for a function that must not be fused, which would undo its schedule.
-_OPAQUE = 8
 # The last machine's functions, since a reduction runs much the same graph many times over.
 _compiled: dict[str, Any] = {}
 
@@ -43,7 +42,7 @@ class CompiledNodes:
 
     def __init__(self, graphs: Iterable[tuple[Graph, Translate]]) -> None:
         self._functions: dict[str, Any] = {}
-        pending: dict[bool, dict[str, tuple[Graph, Node, Translate]]] = {False: {}, True: {}}
+        pending: dict[_Tuning, dict[str, tuple[Graph, Node, Translate]]] = defaultdict(dict)
         for whole, translate in graphs:
             for node in whole.nodes:
                 graph = for_one_sample(whole, node)
@@ -51,14 +50,10 @@ class CompiledNodes:
                 if name in _compiled:
                     self._functions[name] = _compiled[name]
                 elif not find_op(node.op).view:
-                    pending[_is_heavy(graph, node)][name] = graph, node, translate
-        for heavy, nodes in pending.items():
-            if nodes:
-                builder = relax.BlockBuilder()
-                for name, call in nodes.items():
-                    _declare(builder, name, *call)
-                machine = _compile(builder.get(), heavy)
-                self._functions |= {name: (machine, machine[name]) for name in nodes}
+                    pending[_tuning(graph, node)][name] = graph, node, translate
+        for tuning, nodes in pending.items():
+            machine = _compile(nodes, tuning)
+            self._functions |= {name: (machine, machine[name]) for name in nodes}
         _compiled.clear()
         _compiled.update(self._functions)
 
@@ -99,21 +94,50 @@ def _share(array: NDArray[Any]) -> Any:
     return tvm.runtime.tensor(np.asarray(array, order="C"))
 
 
-def _is_heavy(graph: Graph, node: Node) -> bool:
+class _Tuning(NamedTuple):
+    """How a function is compiled. Those that agree in it share a module."""
+
+    optimize: bool
+    block: Block | None
+
+
+def _tuning(graph: Graph, node: Node) -> _Tuning:
     steps = graph.tensors[node.output].size * count_terms(graph, node)
-    return max(steps, graph.tensors[node.inputs[0]].size) >= _HEAVY
+    heavy = max(steps, graph.tensors[node.inputs[0]].size) >= _HEAVY
+    return _Tuning(heavy, convolution_block(graph, node))
 
 
 def _function_name(graph: Graph, node: Node) -> str:
-    types = [graph.tensors[name] for name in (*node.inputs, node.output)]
-    return f"node_{hash_fields(node.op, node.attributes, types)}"
+    types = [graph.tensors[name].dtype for name in (*node.inputs, node.output)]
+    shapes, tuning = _declared_shapes(graph, node), _tuning(graph, node)
+    return f"node_{hash_fields(node.op, node.attributes, types, shapes, tuning)}"
+
+
+def _declared_shapes(graph: Graph, node: Node) -> list[Sequence[int | str]]:
+    """The shapes of the operands and of the result, with a name for each extent that may vary.
+
+    Compiling takes longer than running, and a network uses these few ops in many sizes.
+    """
+    shapes = [graph.tensors[name].shape for name in (*node.inputs, node.output)]
+    # Relax cannot work out the shape of a pooling that rounds up, unless its extents are numbers.
+    if node.op in ("add", "nn.relu", "nn.max_pool2d") and not node.attributes.get("ceil_mode"):
+        return [
+            [size if size == 1 else f"axis{len(shape) - at}" for at, size in enumerate(shape)]
+            for shape in shapes[:-1]
+        ]
+    if node.op == "nn.conv2d" and node.attributes["groups"] == 1:
+        data, weights, _ = shapes
+        return [(data[0], "depth", "height", "width"), ("filters", "depth", *weights[2:])]
+    return list(shapes)
 
 
 def _declare(builder: Any, name: str, graph: Graph, node: Node, translate: Translate) -> None:
     types = [graph.tensors[operand] for operand in node.inputs]
+    extent = cache(lambda size: tvm.tirx.Var(size, "int64") if isinstance(size, str) else size)
+    shapes = (list(map(extent, shape)) for shape in _declared_shapes(graph, node))
     variables = [
-        relax.Var(f"x{position}", relax.TensorType(list(tensor.shape), storage_type(tensor.number)))
-        for position, tensor in enumerate(types)
+        relax.Var(f"x{position}", relax.TensorType(shape, storage_type(tensor.number)))
+        for position, (tensor, shape) in enumerate(zip(types, shapes, strict=False))
     ]
     with builder.function(name, variables):
         with builder.dataflow():
@@ -122,12 +146,19 @@ def _declare(builder: Any, name: str, graph: Graph, node: Node, translate: Trans
         builder.emit_func_output(output)
 
 
-def _compile(module: Any, optimize: bool) -> Any:
-    module = _schedule_products(relax.transform.LegalizeOps()(module))
+def _compile(nodes: Mapping[str, tuple[Graph, Node, Translate]], tuning: _Tuning) -> Any:
+    builder = relax.BlockBuilder()
+    for name, call in nodes.items():
+        _declare(builder, name, *call)
+    module = relax.transform.LegalizeOps()(builder.get())
+    if tuning.block:
+        schedule_convolutions(module, tuning.block)
     for step in ("AnnotateTIROpPattern", "FuseOps", "FuseTIR"):
         module = getattr(relax.transform, step)()(module)
     processor = tvm.target.codegen.llvm_get_system_cpu()
-    target = tvm.target.Target({"kind": "llvm", "mcpu": processor, "opt-level": 3 * optimize})
+    target = tvm.target.Target(
+        {"kind": "llvm", "mcpu": processor, "opt-level": 3 * tuning.optimize}
+    )
     # Relax checks the arguments already; checking them again in each kernel doubles the code.
     with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
         executable = tvm.compile(module, target)
@@ -158,37 +189,3 @@ def for_one_sample(graph: Graph, node: Node) -> Graph:
         for name in (*batched, node.output)
     }
     return structs.replace(graph, tensors={**graph.tensors, **single})
-
-
-def _schedule_products(module: Any) -> Any:
-    """Reorders the loops of large convolutions, which makes them several times faster."""
-    for name, function in list(module.functions.items()):
-        if name.name_hint.startswith("conv2d") and (scheduled := _schedule_convolution(function)):
-            module[name] = scheduled.without_attr("global_symbol").with_attr("op_pattern", _OPAQUE)
-    return module
-
-
-def _schedule_convolution(function: Any) -> Any:
-    schedule = tvm.s_tir.Schedule(function)
-    blocks = schedule.get_child_blocks(schedule.get_sblock("root"))
-    named = {schedule.get(block).name_hint: block for block in blocks}
-    if (block := named.get("conv2d_nchw")) is None:
-        return None
-    loops = schedule.get_loops(block)
-    extents = [int(schedule.get(loop).extent) for loop in loops]
-    if prod(extents) < _WORTH_SCHEDULING:
-        return None
-    batch, channel, row, column, depth, down, across = loops
-    channels, few_channels = schedule.split(channel, [None, _factor(extents[1], 4)])
-    columns, few_columns = schedule.split(column, [None, _factor(extents[3], 16)])
-    schedule.reorder(batch, channels, row, columns, depth, down, across, few_channels, few_columns)
-    schedule.reverse_compute_at(schedule.cache_write(block, 0, "global"), columns)
-    schedule.parallel(schedule.fuse(batch, channels))
-    schedule.unroll(few_channels)
-    schedule.vectorize(few_columns)
-    schedule.decompose_reduction(block, depth)
-    return schedule.mod["main"]
-
-
-def _factor(extent: int, most: int) -> int:
-    return max(factor for factor in range(1, most + 1) if extent % factor == 0)
