@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -20,11 +21,13 @@ from farm.execute.runner import Context, Needs
 from farm.execute.simulation import simulate, trial_of
 from farm.hashing import hash_fields
 from farm.plan import Build, BuildResult, RunTogether, SharedResult, Simulate, SimulationResult
+from farm.targets import TargetSpec
 from farm.toolchain import Budget, Convoy
 from farm.verilog import reads_unknown
 
 _BUILD_CPU_SECONDS = 20
 _RUN_CPU_SECONDS = 2
+_MOST_AT_ONCE = 64
 _PATIENCE_SECONDS = 180
 """How long a compiler that never ends on one design can hold up the others."""
 
@@ -33,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 def run_together(work: RunTogether, needs: Needs, context: Context) -> SharedResult:
     """The results of the builds and simulations that were cached, or that went smoothly."""
-    group = _Group(context, work.builds[0])
+    group = _Group(context, needs, (work.builds or [work.simulations[0].build])[0].target)
     unbuilt = [each for each in work.builds if not group.recall_build(each)]
     unrun = [each for each in work.simulations if not group.simulate(each, context.cached_only())]
     if unbuilt or unrun:
@@ -45,10 +48,10 @@ def run_together(work: RunTogether, needs: Needs, context: Context) -> SharedRes
 
 
 class _Group:
-    """The results so far, of designs whose target is that of one build."""
+    """The results so far, of designs that have one target."""
 
-    def __init__(self, context: Context, like: Build) -> None:
-        self._context, self._spec = context, like.target
+    def __init__(self, context: Context, needs: Needs, spec: TargetSpec) -> None:
+        self._context, self._needs, self._spec = context, needs, spec
         self.results: dict[str, BuildResult | SimulationResult] = {}
 
     def recall_build(self, work: Build, seconds: float = 0) -> bool:
@@ -61,9 +64,10 @@ class _Group:
         return hash_fields(work) in self.results
 
     def simulate(self, work: Simulate, context: Context) -> bool:
-        if built := self.results.get(hash_fields(work.build)):
+        if (key := hash_fields(work.build)) in self.results or self.recall_build(work.build):
             with _left_alone():
-                result = simulate(trial := trial_of(work), {work.tile.program: built}, context)
+                needs = {**self._needs, work.tile.program: self.results[key]}
+                result = simulate(trial := trial_of(work), needs, context)
                 if result.status != "hang" or trial == work:
                     self.results[hash_fields(work)] = result
                 return True
@@ -72,7 +76,8 @@ class _Group:
     def simulate_all(self, simulations: Sequence[Simulate], folder: Path) -> None:
         convoy = self._convoy(folder, _RUN_CPU_SECONDS)
         inside = self._context.working_in(folder, convoy)
-        convoy.map(lambda work: self.simulate(work, inside), simulations)
+        for at in range(0, len(simulations), _MOST_AT_ONCE):
+            convoy.map(partial(self.simulate, context=inside), simulations[at : at + _MOST_AT_ONCE])
 
     def build_all(self, builds: Sequence[Build], folder: Path) -> None:
         started, artifacts = time.monotonic(), self._context.artifacts

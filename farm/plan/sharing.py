@@ -7,28 +7,35 @@ from msgspec import structs
 
 from farm.hashing import hash_fields
 from farm.plan.results import SharedResult, TaskResult
-from farm.plan.tasks import Build, RunTogether, Simulate, Task
+from farm.plan.tasks import REFERENCE_TASK, Build, RunTogether, Simulate, Task
 
 _GROUP_SECONDS = 36
 """The most that a group's builds would take one by one. Several groups keep several cores busy."""
 _SHARED_COST = 0.2
+_PREFIX = "together-"
 
 
 def with_sharing(tasks: Iterable[Task]) -> tuple[Task, ...]:
-    """The tasks, with a `RunTogether` before each group of builds, in place of any earlier."""
-    own = {task.id: task for task in tasks if not isinstance(task.work, RunTogether)}
+    """The tasks, with a `RunTogether` before each group of them, in place of any earlier."""
+    own = {task.id: _alone(task) for task in tasks if not isinstance(task.work, RunTogether)}
     alike: dict[str, list[Task]] = defaultdict(list)
-    for task in list(own.values()):
-        if isinstance(work := task.work, Build):
-            own[task.id] = structs.replace(task, needs=tuple(n for n in task.needs if n in own))
+    for task in own.values():
+        if isinstance(work := task.work, Build) and work.target.quick_build:
             findable = work.reuse and not (work.target.waves or work.verilog)
-            if work.target.quick_build and findable and not own[task.id].needs:
-                alike[hash_fields(work.compiler, work.target)].append(task)
-    groups = (group for builds in alike.values() for group in _groups(builds) if len(group) > 1)
-    shared = []
-    for number, group in enumerate(groups, 1):
-        shared.append(_shared_task(number, group, own.values()))
-        own |= {task.id: structs.replace(task, needs=(shared[-1].id,)) for task in group}
+            alike[hash_fields(work.compiler, work.target)] += [task] * findable
+    shared: list[Task] = []
+
+    def share(leaders: list[Task], others: list[Task], needs: tuple[str, ...]) -> None:
+        shared.append(_shared_task(f"{_PREFIX}{len(shared) + 1}", leaders + others, needs))
+        own.update({t.id: structs.replace(t, needs=(*t.needs, shared[-1].id)) for t in leaders})
+
+    for group in (group for builds in alike.values() for group in _groups(builds) if group[1:]):
+        ids = {build.id for build in group}
+        tiles = [task for task in own.values() if ids.intersection(task.needs)]
+        share(group, [tile for tile in tiles if ids.issuperset(tile.needs)], ())
+        # The builds run beside TVM, so the tiles that wait for it have a task of their own.
+        if later := [tile for tile in tiles if REFERENCE_TASK in tile.needs]:
+            share(later, [], (REFERENCE_TASK, shared[-1].id))
     ordered = list(own.values())
     first = next((at for at, task in enumerate(ordered) if isinstance(task.work, Build)), 0)
     return (*ordered[:first], *shared, *ordered[first:])
@@ -53,17 +60,20 @@ def _groups(builds: list[Task]) -> Iterator[list[Task]]:
     yield group
 
 
-def _shared_task(number: int, group: list[Task], tasks: Iterable[Task]) -> Task:
-    alone = {(task.id,) for task in group}
-    members = [*group, *(task for task in tasks if task.needs in alone)]
+def _alone(task: Task) -> Task:
+    return structs.replace(task, needs=tuple(n for n in task.needs if not n.startswith(_PREFIX)))
+
+
+def _shared_task(name: str, members: list[Task], needs: tuple[str, ...]) -> Task:
     work = RunTogether(
         builds=tuple(task.work for task in members if isinstance(task.work, Build)),
         simulations=tuple(task.work for task in members if isinstance(task.work, Simulate)),
     )
     return Task(
-        id=f"together-{number}",
+        id=name,
         work=work,
-        label=f"{len(group)} designs",
+        label=f"{len(work.builds)} designs" if work.builds else f"{len(members)} tiles",
+        needs=needs,
         seconds=_SHARED_COST * sum(task.seconds for task in members),
         memory_bytes=2 * max(task.memory_bytes for task in members),
     )

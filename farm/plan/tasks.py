@@ -57,9 +57,8 @@ class RunTogether(Struct, frozen=True, kw_only=True, tag="together"):
     """Do what it can of several small tasks at once. Those that it finishes need not run."""
 
     builds: tuple[Build, ...]
-    """They have one compiler and one target."""
     simulations: tuple[Simulate, ...]
-    """Those that need nothing but one of the builds."""
+    """Any build of theirs that is not in `builds` should be cached. All have one target."""
 
 
 class Synthesize(Struct, frozen=True, kw_only=True, tag="synthesize"):

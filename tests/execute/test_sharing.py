@@ -12,7 +12,7 @@ from farm.plan import BuildResult, make_plan, settled_by
 from farm.store import open_database, select_tasks
 from farm.targets.verilator.target import VerilatorTarget
 from tests.checks import check
-from tests.execute.helpers import by_name, request
+from tests.execute.helpers import by_name, conv_and_pool, editing_compiler, request
 from tests.jobs.helpers import ADDER, write_adder
 from tests.support import farm
 
@@ -98,6 +98,16 @@ def test_only_the_tests_that_were_refused_get_a_turn_in_the_queue(suite, tmp_pat
     with closing(open_database(tmp_path / "home")) as database, database.read() as connection:
         queued = [task.kind for task in select_tasks(connection) if task.attempt]
     assert sorted(queued) == ["build", "build", "together"]
+
+
+def test_a_small_models_tiles_run_together_and_are_still_compared(tmp_path, empty, compiler):
+    sound = check(request(), empty, conv_and_pool())
+    *_, shared = (task for task in sound.plan.tasks if task.kind == "together")
+    assert sound.result.verdict == "pass"
+    settled = settled_by(sound.results[shared.id], sound.plan.tasks)
+    assert settled.keys() >= sound.plan.simulations.keys()
+    faulty = editing_compiler(tmp_path, compiler, r"out = left \+ right", "out = left - right")
+    assert check(request(calyx=faulty), empty, conv_and_pool()).result.verdict != "pass"
 
 
 def test_a_test_that_takes_long_is_left_to_run_alone(tmp_path, empty, monkeypatch):
