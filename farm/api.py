@@ -36,7 +36,7 @@ __all__ = [
     "submit",
 ]
 
-_PATHS = ("model", "input", "weights", "design", "expect", "calyx", "cocotb_tests")
+_PATHS = ("model", "input", "weights", "calibration", "design", "expect", "calyx", "cocotb_tests")
 
 
 def submit(model: "str | os.PathLike[str] | Module", **options: Any) -> RunResult:

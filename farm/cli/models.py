@@ -14,7 +14,7 @@ from farm.cli.options import request_options
 from farm.cli.parameters import PATH_OR_NAME, json_option
 from farm.errors import InputError
 from farm.execute import capacity
-from farm.graph import detect_features
+from farm.graph import detect_features, is_quantized
 from farm.models import Model, load_model, save_graph
 from farm.plan import Plan, Request, make_plan
 from farm.report import duration
@@ -31,8 +31,8 @@ def inspect(request: Request, as_json: bool) -> None:
     model = load_model(
         request.model, request.input, request.weights, request.supported_part, request.expect
     )
-    # A plan stores the model's values, which here matter only to the binding of a design.
-    values = model.values if request.design else {}
+    # A plan stores the model's values, which here matter only to a design or to the formats.
+    values = model.values if request.design or request.format or is_quantized(model.graph) else {}
     bare = replace(model, values=values, original=None)
     plan = make_plan(request, Workspace(), model=bare, ask_front_end=False)
     summary = _summarize(model, plan)
@@ -75,6 +75,7 @@ def _summarize(model: Model, plan: Plan) -> dict[str, Any]:
                 "ops": layer.ops,
                 "output": layer.output,
                 "shape": layer.shape,
+                "format": layer.format,
                 "view": layer.view,
                 "macs": layer.macs,
                 "tiles": tiles[layer.name],

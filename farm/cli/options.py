@@ -57,7 +57,12 @@ _OPTIONS = (
     ),
     runtime_option,
     click.option(
-        "--format", metavar="qI.F", help=f"Fixed point for float models [{DEFAULT_FORMAT}]."
+        "--format",
+        metavar="qI.F|fixed:N",
+        help=f"One fixed point format, or N bits with a point for each tensor [{DEFAULT_FORMAT}].",
+    ),
+    click.option(
+        "--calibration", type=PATH_OR_NAME, help="Samples that choose the binary points of fixed:N."
     ),
     click.option(
         "--tolerance",

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.artifacts import Artifacts
 from farm.design import from_image
 from farm.errors import InfrastructureError, InputError
-from farm.graph import is_classifier, parse_dtype
+from farm.graph import holds_scores, is_classifier, is_quantized, parse_dtype
 from farm.lowering import TensorSlice
 from farm.models import write_npz
 from farm.numerics import to_real
 from farm.plan import Output, Plan, SimulationResult, TaskResult
 from farm.reference import Reference
-from farm.verdict import Guess, Ranking
+from farm.verdict import Agreement, Guess, Ranking
 
 _TOP = 5
 _MOST_SAMPLES = 16
@@ -62,29 +63,40 @@ def _assemble(
 
 def rank_classes(
     plan: Plan, results: Mapping[str, TaskResult], reference: Reference, artifacts: Artifacts
-) -> tuple[Ranking, ...]:
+) -> tuple[tuple[Ranking, ...], tuple[Agreement, ...]]:
     """The top classes for the user's own input, where an output looks like class scores."""
     if not (plan.reference and plan.request.input) or plan.request.layer:
-        return ()
+        return (), ()
     classifies = is_classifier(plan.reference.graph)
-    rankings = []
+    witness = plan.reference.runtime if is_quantized(plan.reference.graph) else "float"
+    rankings, agreements = [], []
     for name, output in plan.outputs.items():
         stored = reference.tensors[output.storage].raw if reference.tensors else None
-        is_scores = len(output.shape) > 1 and output.shape[1] > 1 and set(output.shape[2:]) <= {1}
         if (
-            not (stored and classifies and is_scores)
+            not (stored and classifies and holds_scores(output.shape))
             or (scores := _assemble(output, plan, results, artifacts)) is None
         ):
             continue
         expected = to_real(artifacts.array(stored), parse_dtype(output.dtype))
-        rows = zip(
-            scores.reshape(output.shape[:2]), expected.reshape(output.shape[:2]), strict=True
-        )
-        for sample, (ours, theirs) in zip(range(_MOST_SAMPLES), rows, strict=False):
-            rankings.append(
-                Ranking(output=name, sample=sample, hardware=_top(ours), reference=_top(theirs))
+        ours, theirs = (x.reshape(output.shape[:2]) for x in (scores, expected))
+        witnessed = None
+        if name in reference.scores:
+            witnessed = artifacts.array(reference.scores[name]).reshape(ours.shape)
+            count = int(np.count_nonzero(ours.argmax(1) == witnessed.argmax(1)))
+            agreements.append(Agreement(name, witness, samples=len(ours), agreeing=count))
+        for sample in range(min(len(ours), _MOST_SAMPLES)):
+            ranking = Ranking(
+                output=name,
+                sample=sample,
+                hardware=_top(ours[sample]),
+                reference=_top(theirs[sample]),
             )
-    return tuple(rankings)
+            if witnessed is not None:
+                ranking = structs.replace(
+                    ranking, witness=witness, witnessed=_top(witnessed[sample])
+                )
+            rankings.append(ranking)
+    return tuple(rankings), tuple(agreements)
 
 
 def _top(scores: NDArray[Any]) -> tuple[Guess, ...]:
@@ -99,7 +111,8 @@ def check_outputs_path(plan: Plan, path: Path) -> None:
         raise InputError(
             f"cannot write --outputs {path}; name a file in a folder that you can write"
         )
-    given = (plan.request.input, plan.request.weights, plan.request.model)
+    request = plan.request
+    given = (request.input, request.weights, request.calibration, request.model)
     if any(file and Path(file).resolve() == path.resolve() for file in given):
         raise InputError(f"--outputs {path} is also read by this run; choose another file")
 

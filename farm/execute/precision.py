@@ -8,6 +8,7 @@ from farm.reference import Reference
 
 # With more, an ordinary layer's sum of products may pass 64 bits.
 _MOST_FRACTION_BITS = 22
+_MORE_BITS = 4
 
 
 def explain_imprecision(plan: Plan, reference: Reference, tensor: str) -> str:
@@ -16,15 +17,30 @@ def explain_imprecision(plan: Plan, reference: Reference, tensor: str) -> str:
     if peak is None:
         # A reference that an earlier release stored has no peaks.
         return "use a wider --format"
-    dtype, trail = parse_dtype(plan.format), _trail(plan, reference, tensor)
-    reach = _peak(reference, trail) or 0
-    saturates = reach > dtype.highest * dtype.step
+    assert plan.reference
+    model, dtype = plan.reference.graph, parse_dtype(plan.reference.format)
+    trail = _trail(plan, reference, tensor)
+
+    def overflows(name: str) -> bool:
+        own = model.tensors[name].number
+        held = dtype if own.kind == "float" else own
+        return (_peak(reference, [name]) or 0) > (held.highest + 1) * held.step
+
+    reach = _peak(reference, filter(overflows, trail))
+    saturates = reach is not None
     cause = f"values of up to {reach:.3g} saturate" if saturates else "rounding loses too much"
     layers = {layer.output: f"layer {layer.name}" for layer in plan.layers}
     place = f"first in {layers.get(trail[-1], trail[-1])}"
     integer_bits = int(peak).bit_length() + 1
     fraction = min(MAX_WIDTH - integer_bits, _MOST_FRACTION_BITS)
-    if fraction >= 0 and (saturates or fraction > dtype.fraction):
+    width = int(plan.format.removeprefix("fixed:")) if plan.format.startswith("fixed:") else 0
+    if width and saturates and plan.request.calibration:
+        remedy = "give --calibration data that is as large as the run's"
+    elif 0 < width < MAX_WIDTH:
+        remedy = f"try --format fixed:{min(width + _MORE_BITS, MAX_WIDTH)}"
+    elif (
+        not width and model.is_float and fraction >= 0 and (saturates or fraction > dtype.fraction)
+    ):
         remedy = f"try --format q{MAX_WIDTH - fraction}.{fraction}"
     else:
         remedy = "no format of 32 bits does better, so rescale the model or raise --tolerance"

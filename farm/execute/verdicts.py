@@ -54,9 +54,9 @@ def judge_run(plan: Plan, results: Needs, artifacts: Artifacts) -> RunResult:
     """The verdicts of a run and of its layers, from the results that there are so far."""
     try:
         reference = load_reference(results, artifacts)
-        rankings = rank_classes(plan, results, reference, artifacts)
+        rankings, agreements = rank_classes(plan, results, reference, artifacts)
     except InfrastructureError as error:
-        reference, rankings = Reference({}), ()
+        reference, rankings, agreements = Reference({}), (), ()
         results = {**results, REFERENCE_TASK: Failure(Verdict.INFRASTRUCTURE, str(error))}
     evidence = _gather(plan, results, stress=False)
     stress_evidence = _gather(plan, results, stress=True)
@@ -107,6 +107,7 @@ def judge_run(plan: Plan, results: Needs, artifacts: Artifacts) -> RunResult:
         simulation_seconds=_seconds(results, SimulationResult),
         notices=tuple(notices),
         rankings=rankings,
+        agreements=agreements,
         not_run=plan.not_run,
     )
 
@@ -241,6 +242,8 @@ def _layer_result(
         ops=layer.ops,
         output=layer.output,
         shape=layer.shape,
+        format=layer.format,
+        factors=layer.factors,
         view=layer.view,
         macs=layer.macs,
         tiles=found.tiles,

@@ -6,9 +6,10 @@ from math import prod
 from random import Random
 from typing import Any
 
-from farm.graph import FLOAT, OPS, GraphBuilder, Shape
+from farm.graph import FLOAT, OPS, GraphBuilder, Shape, integer_bounds, parse_dtype
 
 INTEGER_TYPES = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
+_CODE_TYPES = ("int8", "uint8", "int16", "uint16")
 USABLE_OPS = tuple(name for name, op in OPS.items() if "table" not in op.roles)
 # Extents of one, and those next to a power of two, are where loops and lanes go wrong.
 _EXTENTS = (1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9)
@@ -93,7 +94,10 @@ def _convolution(sketch: Sketch, op: str, x: str) -> str:
     groups = sketch.size.choice(divisors) if sketch.form.random() < 0.4 else 1
     shape = groups * sketch.extent(wide=True), channels // groups, *sketch.pair(1, 1, 2, 3, 3, 5)
     weights, dtype = sketch.source(x, shape), sketch.dtype(x, 0.4)
-    return sketch.builder.emit(op, x, weights, dtype=dtype, groups=groups, **sketch.sliding())
+    window = sketch.sliding()
+    if "pad_value" in OPS[op].defaults:
+        window["pad_value"] = sketch.size.choice([1, -3, 100])
+    return sketch.builder.emit(op, x, weights, dtype=dtype, groups=groups, **window)
 
 
 def _pool(sketch: Sketch, op: str, x: str) -> str:
@@ -258,6 +262,49 @@ def _take(sketch: Sketch, op: str, x: str) -> str:
     return builder.emit(op, x, indices, axis=sketch.axis(x))
 
 
+def _through_codes(sketch: Sketch, op: str, x: str) -> str:
+    """Rounds `x` to codes of 1 to 16 bits, and makes real values of those again."""
+    builder, form = sketch.builder, sketch.form
+    dtype = form.choice(_CODE_TYPES)
+    low, high = integer_bounds(form.randint(1, parse_dtype(dtype).width), dtype[0] == "i")
+    shape = tuple(n if form.random() < 0.2 else 1 for n in builder.shape(x))
+    scale = sketch.source(x, shape)
+    zero_point = builder.parameter(
+        builder.fresh_name("zero_point"), form.choice([(), shape]), dtype
+    )
+    rounding: dict[str, Any] = {"min": low, "max": high, "floor": form.random() < 0.2}
+    if op == "requantize":
+        operands = sketch.source(x, shape), sketch.source(x, shape)
+        rounding["zero_point"] = sketch.size.randint(low, high)
+    else:
+        operands, rounding["zero_first"] = (scale, zero_point), form.random() < 0.3
+    codes = builder.emit(op, x, *operands, dtype=dtype, **rounding)
+    return builder.emit("dequantize", codes, scale, zero_point, dtype=FLOAT)
+
+
+def _quantized_layer(sketch: Sketch, op: str, x: str) -> str:
+    """A product or a pool between two roundings, whose scales are folded into integer hardware."""
+    builder, x = sketch.builder, _through_codes(sketch, "quantize", x)
+    kind = sketch.form.choice(
+        ["nn.conv2d", "nn.conv2d", "linear", "nn.avg_pool2d", "nn.max_pool2d"]
+    )
+    if OPS[kind].kind == "pooling":
+        return _through_codes(sketch, "quantize", _pool(sketch, kind, x))
+    x, filters = sketch.with_rank(x, 2 if kind == "linear" else 4), sketch.extent(wide=True)
+    kernel = () if kind == "linear" else sketch.pair(1, 2, 3)
+    operands = (
+        builder.parameter(builder.fresh_name(stem), (filters, *shape), dtype)
+        for stem, shape, dtype in (
+            ("codes", (builder.shape(x)[1], *kernel), "int8"),
+            ("scale", (1,) * (len(kernel) + 1), FLOAT),
+            ("zero_point", (1,) * (len(kernel) + 1), "int8"),
+        )
+    )
+    weights = builder.emit(op, *operands, dtype=FLOAT)
+    product = builder.emit(kind, x, weights, **(sketch.sliding() if kernel else {}))
+    return _through_codes(sketch, "quantize", product)
+
+
 _MAKERS: dict[str, Callable[[Sketch, str, str], str]] = {
     "nn.conv2d": _convolution,
     "nn.max_pool2d": _pool,
@@ -284,4 +331,7 @@ _MAKERS: dict[str, Callable[[Sketch, str, str], str]] = {
     **dict.fromkeys(("less", "less_equal", "equal"), _binary),
     "where": _where,
     "take": _take,
+    "padded_conv2d": _convolution,
+    **dict.fromkeys(("quantize", "requantize"), _through_codes),
+    "dequantize": _quantized_layer,
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import prod
 
-from farm.graph.graph import Graph, Node
+from farm.graph.graph import Graph, Node, Shape
 from farm.graph.ops import LATER_OPS, OPS
 from farm.graph.ops.op import Op
 
@@ -104,10 +104,32 @@ def is_classifier(model: Graph) -> bool:
     return sum(op.kind == "product" for op in ops) > 1 or any(op.probabilities for op in ops)
 
 
+def holds_scores(shape: Shape) -> bool:
+    """Whether an output has the shape of class scores: samples, classes, and perhaps ones."""
+    return len(shape) > 1 and shape[1] > 1 and set(shape[2:]) <= {1}
+
+
 def judged_tensors(model: Graph) -> set[str]:
-    """The tensors held to the tolerance: outputs, and logits, whose errors a softmax can hide."""
+    """The tensors held to the tolerance: outputs, and logits, whose errors a softmax can hide.
+
+    So are a quantized model's codes, since the float run goes on from those of the integer run.
+    """
     logits = (node.inputs[0] for node in model.nodes if OPS[node.op].probabilities)
-    return {*model.outputs, *logits}
+    codes = (node.output for node in model.nodes if OPS[node.op].codes == "makes")
+    return {*model.outputs, *logits, *codes}
+
+
+def is_quantized(model: Graph) -> bool:
+    """Whether the model has both real values and integer codes."""
+    if any(OPS[node.op].codes for node in model.nodes):
+        return True
+    # With its scales folded, a model may only multiply codes into fixed point.
+    return has_own_formats(model) and bool(_integer_values(model))
+
+
+def has_own_formats(model: Graph) -> bool:
+    """Whether any of the model's real values has a format that --format does not decide."""
+    return any(tensor.number.kind == "fixed" for tensor in model.tensors.values())
 
 
 def must_vary(model: Graph, own_data: bool) -> set[str]:
@@ -116,7 +138,7 @@ def must_vary(model: Graph, own_data: bool) -> set[str]:
     What depends on weights alone is often constant by nature, and so is a confident softmax.
     """
     scores = (node.output for node in model.nodes if OPS[node.op].probabilities)
-    exempt = model.downstream(scores) if own_data or not model.is_float else set()
+    exempt = model.downstream(scores) if own_data or not model.has_reals else set()
     exempt |= {node.output for node in model.nodes if not OPS[node.op].varies}
     activations = model.downstream(model.inputs) - exempt
     return {name for name in activations if model.tensors[name].size >= _TINY}
@@ -137,7 +159,8 @@ def maskable_tensors(model: Graph) -> set[str]:
         return op.probabilities or (masks and node.output in found)
 
     for name in (*(node.output for node in reversed(model.nodes)), *model.sources):
-        if name not in model.outputs and all(map(passes_on, readers[name])):
+        is_real = not model.tensors[name].number.wraps
+        if is_real and name not in model.outputs and all(map(passes_on, readers[name])):
             found.add(name)
     return found
 
@@ -153,10 +176,25 @@ def index_limits(model: Graph) -> dict[str, int]:
 
 
 def stray_integers(model: Graph) -> list[str]:
-    """A float model's tensors of other types, apart from sources that serve only as indices."""
-    if not model.is_float:
-        return []
-    values = {node.output for node in model.nodes}
+    """A float model's integers, apart from sources that serve only as indices, and from codes."""
+    if not is_quantized(model):
+        return _integer_values(model) if model.has_reals else []
+    strays = []
     for node in model.nodes:
-        values.update(node.inputs[:1] if OPS[node.op].takes_indices else node.inputs)
-    return [n for n, t in model.tensors.items() if n in values and t.number.kind != "float"]
+        names = (*_data_of(node), node.output)
+        kinds = [model.tensors[name].number.kind for name in names]
+        if OPS[node.op].codes == "makes":
+            continue
+        rounds = model.tensors[node.output].number.wraps and "fixed" in kinds
+        if rounds or ("float" in kinds and not OPS[node.op].codes):
+            strays += [name for name in names if model.tensors[name].number.wraps]
+    return strays
+
+
+def _data_of(node: Node) -> tuple[str, ...]:
+    return node.inputs[:1] if OPS[node.op].takes_indices else node.inputs
+
+
+def _integer_values(model: Graph) -> list[str]:
+    values = {name for node in model.nodes for name in (*_data_of(node), node.output)}
+    return [name for name, t in model.tensors.items() if name in values and t.number.wraps]

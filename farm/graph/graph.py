@@ -60,6 +60,14 @@ class Graph(Struct, frozen=True, forbid_unknown_fields=True):
     def is_float(self) -> bool:
         return any(tensor.number.kind == "float" for tensor in self.tensors.values())
 
+    @property
+    def has_reals(self) -> bool:
+        """Whether a model has real values: float32, or fixed point of a tensor's own."""
+        return any(not tensor.number.wraps for tensor in self.tensors.values())
+
+    def is_integer(self, node: Node) -> bool:
+        return all(self.tensors[name].number.wraps for name in (*node.inputs, node.output))
+
     def producers(self) -> dict[str, Node]:
         return {node.output: node for node in self.nodes}
 

@@ -15,7 +15,7 @@ from msgspec import structs
 
 from farm.errors import InputError
 from farm.frontend import split_command
-from farm.graph import parse_dtype
+from farm.graph import parse_dtype, parse_format
 from farm.jobs.job import IN_CHECKOUT, Cell, Job
 from farm.models import READERS, ZOO
 from farm.plan import Request
@@ -28,7 +28,7 @@ MAX_CELLS = 2000
 _TYPES = {field.name: field.type for field in structs.fields(Request)}
 # Each cell takes the whole list.
 _LISTS = tuple(name for name, kind in _TYPES.items() if typing.get_origin(kind) is tuple)
-_FILES = ("model", "input", "weights", "design", "expect", "cocotb_tests")
+_FILES = ("model", "input", "weights", "calibration", "design", "expect", "cocotb_tests")
 _SYNONYMS = {"compiler": "calyx", "compilers": "calyx", "flags": "calyx_flags"}
 _DAILY = re.compile(r"daily(?:\+([1-9][0-9]{0,3}))?")
 _RELEASE = re.compile(r"v?\d+\.\d+\.\d+(?:-[\w.]+)?")
@@ -159,7 +159,7 @@ def _check(name: str, value: Any, compilers: Collection[str]) -> None:
     if "\0" in "".join(value if isinstance(value, tuple) else [str(value)]):
         raise InputError(f"{name} holds a NUL character; remove it")
     if name == "format":
-        parse_dtype(value.lower())
+        (parse_format if value.lower().startswith("fixed:") else parse_dtype)(value.lower())
     elif name == "target":
         traits_of(value)
     elif name == "front_end":

@@ -1,4 +1,5 @@
 from .arrays import write_npz as write_npz
+from .calibration import read_samples as read_samples
 from .graph_file import save_graph as save_graph
 from .loader import READERS as READERS
 from .loader import load_model as load_model

@@ -66,11 +66,11 @@ def _is_file_name(given: object) -> bool:
 
 
 def _checked(given: Graph) -> Graph:
-    refusals, is_float = Refusals(), given.is_float
+    refusals, has_reals = Refusals(), given.has_reals
     for node in given.nodes:
         if node.op not in OPS or OPS[node.op].reads_tables:
             refusals.add(f"op {node.op}", f"node {node.output!r}")
-        elif not is_float and not OPS[node.op].integers:
+        elif not has_reals and not OPS[node.op].integers:
             refusals.add(f"{node.op}: it has no meaning for integers", f"node {node.output!r}")
     refusals.raise_if_any()
     graph = rebuild(given)
@@ -80,8 +80,6 @@ def _checked(given: Graph) -> Graph:
     for name, tensor in graph.tensors.items():
         if not name.isprintable():
             raise InputError(f"the name {name!r} cannot be printed; rename the tensor")
-        if tensor.number.kind == "fixed":
-            raise UnsupportedError(f"{name!r} is {tensor.dtype}; make it float32, and use --format")
         if tensor.shape != given.tensors.get(name, tensor).shape:
             raise InputError(
                 f"{name!r} is listed with shape {list(given.tensors[name].shape)}, "

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.errors import InputError, first_index, listing, located
-from farm.graph import FLOAT, FLOAT_MAX, Graph, Shape, Tensor, index_limits, maskable_tensors
+from farm.graph import FLOAT_MAX, Graph, Shape, Tensor, index_limits, maskable_tensors
 from farm.models.arrays import Arrays, read_npz, require_finite
 from farm.models.feeds import Feed
+from farm.numerics import container
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,9 @@ def conform(
         raise InputError(f"{name!r} holds {array.dtype.name}; give real numbers")
     if array.dtype.kind not in "biuf":
         array = array.astype(np.float64)
-    require_finite(name, array, mask and tensor.dtype == FLOAT)
-    if tensor.dtype == FLOAT:
+    number = tensor.number
+    require_finite(name, array, mask and not number.wraps)
+    if not number.wraps:
         if array.dtype != np.float32:
             array = array.astype(np.float64)
             outside = np.isfinite(array) & (abs(array) > FLOAT_MAX)
@@ -146,13 +148,12 @@ def conform(
             if np.array_equal(single := array.astype(np.float32), array):
                 array = single
         return np.ascontiguousarray(array).reshape(tensor.shape)
-    number = tensor.number
-    if array.dtype != tensor.dtype:
+    if array.dtype.name != tensor.dtype:
         exact = array.astype(np.float64)
         _refuse(name, array, exact != np.rint(exact), f"not an integer; the model needs {number}")
         outside = (exact < number.lowest) | (exact > number.highest)
         _refuse(name, array, outside, f"outside {number}; give {number.lowest} to {number.highest}")
-    return np.ascontiguousarray(array, tensor.dtype).reshape(tensor.shape)
+    return np.ascontiguousarray(array, container(number)).reshape(tensor.shape)
 
 
 def _by_name(model: Model, feed: Feed) -> Arrays:

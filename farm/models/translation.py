@@ -121,12 +121,8 @@ class Translation:
         keys = [self._use(operand, indices=n >= len(data)) for n, operand in enumerate(operands)]
         if dtype is not None:
             require_element_type("the result", dtype)
-        if len(types := dict.fromkeys(operand.dtype for operand in data)) > 1 and not dtype:
-            raise InputError(f"the operands have types {' and '.join(types)}; cast them to one")
-        if len({kind == FLOAT for kind in (*types, dtype or operands[0].dtype)}) > 1:
-            raise UnsupportedError("floats and integers cannot be mixed in one model")
-        if FLOAT not in types and not OPS[op].integers:
-            raise UnsupportedError("it has no meaning for integers")
+        if not OPS[op].codes:
+            _check_types(op, data, dtype)
         name, key = f"{self._stem}.{op.removeprefix('nn.')}", str(len(self._keys))
         try:
             self._builder.emit(op, *keys, name=key, dtype=dtype, **attributes)
@@ -135,7 +131,7 @@ class Translation:
             raise type(error)(problem.replace(f"tensor {key!r}", "the result")) from None
         tensor = self._builder.tensors[key]
         value = Value(name, "computed", (tensor.shape, tensor.dtype), named=False)
-        if op in ("reshape", "astype") and {*types, value.dtype} <= INDEX_TYPES:
+        if op in ("reshape", "astype") and {operands[0].dtype, value.dtype} <= INDEX_TYPES:
             value.view_of = operands[0].origin
         value.is_condition = OPS[op].kind == "layout" and operands[0].is_condition
         self._keys[value] = key
@@ -276,14 +272,25 @@ def _copy(translation: Translation, value: Value) -> Value:
     return translation.emit("reshape", value, shape=value.shape)
 
 
+def _check_types(op: str, data: Sequence[Value], dtype: str | None) -> None:
+    if len(types := dict.fromkeys(operand.dtype for operand in data)) > 1 and not dtype:
+        raise InputError(f"the operands have types {' and '.join(types)}; cast them to one")
+    if len({kind == FLOAT for kind in (*types, dtype or data[0].dtype)}) > 1:
+        raise UnsupportedError("floats and integers cannot be mixed in one model")
+    if FLOAT not in types and not OPS[op].integers:
+        raise UnsupportedError("it has no meaning for integers")
+
+
 def _check_call(converter: Converter, operands: Sequence[Any], given: Mapping[str, Any]) -> None:
     signature = _signature(converter)
     known = list(signature.parameters)[1:]
-    if unknown := [name for name in given if name not in known]:
+    passes_on = any(one.kind is one.VAR_KEYWORD for one in signature.parameters.values())
+    if not passes_on and (unknown := [name for name in given if name not in known]):
         raise UnsupportedError(f"attribute {unknown[0]!r} is unknown")
     for name, value in given.items():
         # Any word would count as true, "False" included.
-        if isinstance(signature.parameters[name].default, bool) and value not in (False, True):
+        is_flag = name in known and isinstance(signature.parameters[name].default, bool)
+        if is_flag and value not in (False, True):
             raise InputError(f"{name} is {value!r}; give True or False")
     try:
         signature.bind(None, *operands, **given)
@@ -321,10 +328,10 @@ def _weight_arguments(graph: Graph) -> set[str]:
         op = OPS[reader.op]
         if op.takes_indices:
             return name == reader.inputs[0] and reader.inputs[1] in graph.inputs
-        if op.takes_weights:
+        if op.takes_weights or (op.codes and reader.output not in weights):
             return name != reader.inputs[0]
         if reader.output in weights:
-            return op.rearranges or sum(extent > 1 for extent in shape) <= 1
+            return op.rearranges or bool(op.codes) or sum(extent > 1 for extent in shape) <= 1
         shapes = [graph.tensors[operand].shape for operand in reader.inputs]
         return op.broadcast_role not in (None, "data") and shape != result and result in shapes
 

@@ -1,4 +1,6 @@
+from .binary_points import place_binary_points as place_binary_points
 from .conversion import ALIGNMENT as ALIGNMENT
+from .conversion import container as container
 from .conversion import first_outside as first_outside
 from .conversion import storage_type as storage_type
 from .conversion import to_raw as to_raw
@@ -12,3 +14,5 @@ from .measures import find_masked as find_masked
 from .measures import may_overflow as may_overflow
 from .measures import relative_error as relative_error
 from .quantization import quantize as quantize
+from .scale_folding import fold_scales as fold_scales
+from .scale_folding import has_scales as has_scales

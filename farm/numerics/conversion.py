@@ -19,6 +19,11 @@ def storage_type(dtype: DType) -> str:
     return "int32" if dtype.signed else "uint32"
 
 
+def container(dtype: DType) -> str:
+    """The narrowest of NumPy's types that holds an integer type."""
+    return f"{dtype.kind}{next(bits for bits in (8, 16, 32) if bits >= dtype.width)}"
+
+
 def aligned_empty(size: int, dtype: str) -> NDArray[Any]:
     """A flat array of 32-bit elements, placed so that TVM can use it without a copy."""
     room = np.empty(size + ALIGNMENT // 4, dtype)
@@ -43,7 +48,7 @@ def to_raw(real: NDArray[Any], dtype: DType) -> tuple[NDArray[Any], int]:
 
 def to_real(raw: NDArray[Any], dtype: DType) -> NDArray[Any]:
     """The real values: integers in their own type, and fixed point exactly, as float64."""
-    return np.asarray(raw.astype(str(dtype)) if dtype.wraps else raw * dtype.step)
+    return np.asarray(raw.astype(container(dtype)) if dtype.wraps else raw * dtype.step)
 
 
 def first_outside(real: NDArray[Any], dtype: DType) -> tuple[int, ...] | None:

@@ -21,6 +21,7 @@ _REAL_RANGES: dict[Role, tuple[float, float]] = {
     "variance": (0.5, 2),
     "positive": (0.05, 4),
     "divisor": (0.5, 2),
+    "step": (0.01, 0.04),
 }
 _INTEGER_RANGES: dict[Role, tuple[int, int]] = {
     "data": (-100, 100),
@@ -31,6 +32,7 @@ _INTEGER_RANGES: dict[Role, tuple[int, int]] = {
     "variance": (1, 3),
     "positive": (0, 10_000),
     "divisor": (1, 9),
+    "step": (1, 9),
 }
 _SIGNED_BY_CHANCE = ("scale", "divisor")
 _LEAST_POSITIVE_SHARE = 0.35
@@ -90,6 +92,7 @@ def weight_gain(result: NDArray[np.float32]) -> float:
 # Where a tensor has several uses, the most demanding one decides.
 _BY_DEMAND: tuple[Role, ...] = (
     "index",
+    "step",
     "variance",
     "positive",
     "divisor",

@@ -13,7 +13,7 @@ UNBOUNDED_ERROR = 1e9
 
 _PIECE = 1 << 16
 # Masks are minus infinity, the least float, or as little as -10,000 with a logit added.
-_MASK = -8192.0
+MASK = -8192.0
 
 
 def find_masked(
@@ -23,8 +23,8 @@ def find_masked(
 
     `actual` is raw values of `dtype`, if that is given. A tensor that is all low is no mask.
     """
-    low = max(_MASK / dtype.step, dtype.lowest / 2) if dtype else _MASK
-    masked = np.asarray((expected <= _MASK) & (actual <= low))
+    low = max(MASK / dtype.step, dtype.lowest / 2) if dtype else MASK
+    masked = np.asarray((expected <= MASK) & (actual <= low))
     return masked if masked.size == 1 or not masked.all() else np.zeros_like(masked)
 
 

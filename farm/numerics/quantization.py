@@ -12,10 +12,22 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import DType, Graph, GraphBuilder, Node, Shape, find_op, stray_integers
+from farm.graph import (
+    FLOAT,
+    MAX_WIDTH,
+    DType,
+    Graph,
+    GraphBuilder,
+    Node,
+    Shape,
+    find_op,
+    holding,
+    stray_integers,
+)
 from farm.numerics.conversion import to_raw
 
 _TABLE_BITS = 12
+_EXACT_FLOAT_BITS = 24
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class Quantized:
 def quantize(model: Graph, number_format: DType, fold: bool = True) -> Quantized:
     """The model with `number_format` in place of float32, and only ops that have a loop nest.
 
-    A model with integer types keeps them. Without `fold`, every tensor is in the integer graph.
+    A tensor with another type keeps it. Without `fold`, every tensor is in the integer graph.
     For hardware that holds floats, the model stays as it is.
     """
     _check_types(model)
@@ -49,13 +61,13 @@ def _check_types(model: Graph) -> None:
     for other in stray_integers(model):
         raise UnsupportedError(
             f"{other!r} is {model.tensors[other].dtype} in a float model; "
-            "apart from indices, a model must be all float, or have no float at all"
+            "apart from indices and quantized codes, a model must be all float, or have none"
         )
     for name in set(model.outputs) & set(model.sources):
         raise UnsupportedError(f"output {name!r} is not computed, so there is nothing to check")
     for node in model.nodes:
         op, result = find_op(node.op), model.tensors[node.output]
-        if op.reads_tables or (result.number.wraps and not op.integers):
+        if op.reads_tables or (result.number.wraps and not op.integers and op.codes != "makes"):
             raise UnsupportedError(f"{node.op} {node.output!r} has no meaning on {result.dtype}")
         if op.view and result.dtype != model.tensors[node.inputs[0]].dtype:
             raise InputError(f"{node.op} {node.output!r} changes the element type; use astype")
@@ -70,11 +82,13 @@ class _Quantizer:
         self._constants: dict[str, NDArray[np.float64]] = {}
         self._types: dict[str, DType] = {}
         self._names = set(model.tensors)
-        self._folds = fold and model.is_float
+        self._has_reals = model.has_reals
+        self._folds = fold and self._has_reals
         for name in model.inputs:
             self._integers.input(name, self.shape(name), str(self.type_of(name)))
         for name in model.parameters:
-            self._floats.parameter(name, self.shape(name), model.tensors[name].dtype)
+            own = model.tensors[name]
+            self._floats.parameter(name, own.shape, own.dtype if own.number.wraps else FLOAT)
 
     def shape(self, name: str) -> Shape:
         return (self._model.tensors.get(name) or self._floats.tensors[name]).shape
@@ -84,6 +98,11 @@ class _Quantizer:
             return self._types[name]
         own = self._model.tensors[name].number
         return self._format if own.kind == "float" else own
+
+    def has_own_types(self, node: Node) -> bool:
+        """Whether a node of a float model has a tensor whose type is not the number format."""
+        tensors = (self._model.tensors[name] for name in (*node.inputs, node.output))
+        return self._has_reals and any(tensor.dtype != FLOAT for tensor in tensors)
 
     def fresh_name(self, stem: str, dtype: DType) -> str:
         name, count = stem, 1
@@ -105,7 +124,12 @@ class _Quantizer:
             self._place(structs.replace(node, part_of=None))
             return
         expansion = _Expansion(self, node)
-        expand(expansion, node)
+        result = expand(expansion, node)
+        if find_op(expansion.nodes[-1].op).view and self.type_of(result) != self.type_of(
+            node.output
+        ):
+            # A view shares its operand's memory, and so its type.
+            expansion.emit("astype", result)
         *inner, last = expansion.nodes
         for part in (*inner, structs.replace(last, output=node.output)):
             self._place(part)
@@ -117,9 +141,11 @@ class _Quantizer:
         return Quantized(graph, folded, self._constants)
 
     def _is_foldable(self, node: Node) -> bool:
+        op, dtype = find_op(node.op), self.type_of(node.output)
         return (
             self._folds
-            and not find_op(node.op).reads_tables
+            and not op.reads_tables
+            and (not dtype.wraps or (op.kind == "layout" and dtype.width <= _EXACT_FLOAT_BITS))
             and node.output not in self._model.outputs
             and all(name in self._floats.tensors for name in node.inputs)
         )
@@ -127,7 +153,7 @@ class _Quantizer:
     def _place(self, node: Node) -> None:
         placed = {"name": node.output, "part_of": node.part_of, **node.attributes}
         if self._is_foldable(node):
-            self._floats.emit(node.op, *node.inputs, **placed)
+            self._floats.emit(node.op, *node.inputs, dtype=FLOAT, **placed)
             return
         for name in node.inputs:
             if name not in self._integers.tensors:
@@ -141,6 +167,11 @@ class _Expansion:
     def __init__(self, quantizer: _Quantizer, node: Node) -> None:
         self.nodes: list[Node] = []
         self.dtype = quantizer.type_of(node.output)
+        self._mixed = quantizer.has_own_types(node)
+        if self._mixed and not self.dtype.wraps:
+            # Steps on the way from the operands to the result need the range of both.
+            types = map(quantizer.type_of, (*node.inputs, node.output))
+            self.dtype = holding(max(one.highest * one.step for one in types) * 2, MAX_WIDTH)
         self._quantizer, self._origin = quantizer, node.output
         self._draft = GraphBuilder()
         for name in dict.fromkeys(node.inputs):
@@ -150,7 +181,7 @@ class _Expansion:
         return self._draft.shape(name)
 
     def emit(self, op: str, *inputs: str, dtype: DType | None = None, **attributes: Any) -> str:
-        if find_op(op).view:
+        if find_op(op).view or (self._mixed and find_op(op).kind == "layout"):
             dtype = self._quantizer.type_of(inputs[0])
         stem = f"{self._origin}/{op.removeprefix('nn.')}"
         name = self._quantizer.fresh_name(stem, dtype or self.dtype)

@@ -11,16 +11,23 @@ from farm.artifacts import Workspace
 from farm.calyx import check_flags, with_library
 from farm.errors import InputError
 from farm.frontend import with_paths_from
-from farm.graph import DType, Graph, maskable_tensors, parse_dtype
+from farm.graph import Graph, maskable_tensors
 from farm.models import ZOO, Model, load_model
 from farm.numerics import find_masked, first_outside, quantize
 from farm.plan.designs import plan_design
 from farm.plan.draft import Draft
+from farm.plan.formats import (
+    check_format,
+    common_format,
+    name_format,
+    with_formats,
+    with_own_formats,
+)
 from farm.plan.front_ends import FrontEndPlanner, check_front_end_options
 from farm.plan.keys import data_key
 from farm.plan.network import NetworkPlanner
 from farm.plan.plan import Plan, target_spec
-from farm.plan.request import DEFAULT_FORMAT, MAX_LANES, Request
+from farm.plan.request import MAX_LANES, Request
 from farm.plan.snapshots import is_snapshot, plan_snapshots
 from farm.plan.suites import is_runt_file, plan_runt_file
 from farm.plan.tasks import Build, ComputeReference, Simulate
@@ -59,7 +66,7 @@ def make_plan(
         )
         options = internal_memories, ask_front_end
         reference, graph = _plan_model(model, request, capacity, draft, *options)
-        name, number_format = model.name, graph.tensors[graph.outputs[0]].dtype
+        name, number_format = model.name, name_format(reference.graph, graph, request)
     compiler = compiler or resolve_compiler(request.calyx)
     for task_id, program in draft.programs.items():
         draft.programs[task_id] = with_library(program, Path(compiler.library), draft.artifacts)
@@ -68,13 +75,15 @@ def make_plan(
     modules = {name: draft.artifacts.put_bytes(text) for name, text in tests.items()}
     target = target_spec(request, modules, users_own=request.is_foreign or not reference)
     flags, reuse = request.calyx_flags, request.cache
+    # Hardware that holds floats is compared within the tolerance, and has no format to judge.
+    is_judged = reference and reference.graph.has_reals and not request.holds_floats
     plan = Plan(
         request=_with_absolute_paths(request),
         model=name,
         compiler=compiler,
         target=capacity.kind,
         format=number_format,
-        tolerance=request.allowed_error if number_format.startswith("q") else None,
+        tolerance=request.allowed_error if is_judged else None,
         tasks=draft.tasks(
             ComputeReference(spec=reference, reuse=reuse) if reference else None,
             lambda p: Build(program=p, compiler=compiler, flags=flags, target=target, reuse=reuse),
@@ -126,13 +135,12 @@ def _plan_model(
     if request.bind and not request.design:
         raise InputError("--bind pairs the memories of a --design; give one, or drop --bind")
     # Another's hardware reads the model's own parameters, not what the farm would fold them into.
-    number_format, fold = _number_format(request), not request.is_foreign
+    number_format, fold = common_format(request), not request.is_foreign
+    draft.own_data = bool(request.input or request.weights) or _has_own_weights(model)
+    model = with_own_formats(model, request, draft.artifacts)
     graph = quantize(model.graph, number_format, fold).graph
     _check_ranges(model, graph)
     draft.notices += model.notices
-    draft.own_data = bool(request.input or request.weights) or _has_own_weights(model)
-    if request.format and not model.graph.is_float:
-        draft.notices.append(f"--format {request.format} has no effect: the model has no floats")
     values = {name: draft.artifacts.put_array(value) for name, value in model.values.items()}
     draft.data_identity = data_key(model.graph, values, request.seed, str(number_format))
     stressed = {}
@@ -151,6 +159,7 @@ def _plan_model(
         keep = planner.keep
         if not model.values.keys() & set(model.graph.inputs):
             stressed = planner.add_stress()
+    draft.layers[:] = with_formats(draft.layers, graph)
     reference = ReferenceSpec(
         graph=model.graph,
         values=values,
@@ -186,13 +195,7 @@ def _check_options(request: Request) -> None:
         raise InputError("--whole runs every layer in one program; drop it, or drop --layer")
     _ = request.window
     check_front_end_options(request)
-
-
-def _number_format(request: Request) -> DType:
-    text = (request.format or DEFAULT_FORMAT).lower()
-    if not (text.startswith("q") or (request.holds_floats and request.is_foreign)):
-        raise InputError(f"--format {request.format!r} is not fixed point; write it like q16.16")
-    return parse_dtype(text)
+    check_format(request)
 
 
 def _check_ranges(model: Model, graph: Graph) -> None:
@@ -200,6 +203,9 @@ def _check_ranges(model: Model, graph: Graph) -> None:
     masks = maskable_tensors(model.graph)
     for name, file in model.files.items():
         if name not in graph.sources or name not in model.values or graph.is_float:
+            continue
+        if model.graph.tensors[name].number.kind == "fixed":
+            # A format of the tensor's own is part of the network, and so is its saturation.
             continue
         dtype, values = graph.tensors[name].number, model.values[name]
         if name in masks:
@@ -218,7 +224,7 @@ def _with_absolute_paths(request: Request) -> Request:
     def absolute(text: str | None) -> str | None:
         return str(Path(text).absolute()) if text and os.path.exists(text) else text  # noqa: PTH110
 
-    fields = ["input", "weights", "design", "expect", "calyx"]
+    fields = ["input", "weights", "calibration", "design", "expect", "calyx"]
     if request.model not in ZOO:
         fields.append("model")
     tests = tuple(map(absolute, request.cocotb_tests))

@@ -67,6 +67,8 @@ class PlannedLayer(Struct, frozen=True, kw_only=True):
     ops: tuple[str, ...] = ()
     output: str = ""
     shape: Shape = ()
+    format: str = ""
+    factors: tuple[str, ...] = ()
     view: bool = False
     macs: int = 0
     tensors: tuple[str, ...] = ()

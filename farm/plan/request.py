@@ -43,6 +43,7 @@ class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omi
     cocotb_tests: tuple[str, ...] = ()
     wave_cycles: str | None = None
     """FIRST:LAST. Waves are recorded if it is set."""
+    calibration: str | None = None
     front_end: str | None = None
     fill_in: bool = False
     front_end_timeout: int = FRONT_END_SECONDS

@@ -21,7 +21,17 @@ from farm.plan.request import Request
 from farm.targets import traits_of
 from farm.text import as_unicode
 
-_MODEL_OPTIONS = ("design", "bind", "weights", "format", "tolerance", "lanes", "whole", "front_end")
+_MODEL_OPTIONS = (
+    "design",
+    "bind",
+    "weights",
+    "format",
+    "calibration",
+    "tolerance",
+    "lanes",
+    "whole",
+    "front_end",
+)
 # Endings may be in either case, but a stem in another case is another test's.
 _TEST_FILE = re.compile(r"(.+?)(\.futil|\.futil\.data|\.data|\.expect)", re.IGNORECASE | re.DOTALL)
 

@@ -5,10 +5,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 from tvm import relax
 
-from farm.graph import Attributes, Graph, Node, Shape, Tensor, sliced_ranges
+from farm.graph import FLOAT, Attributes, Graph, Node, Shape, Tensor, find_op, sliced_ranges
 from farm.numerics import storage_type
 from farm.reference.machine import CompiledNodes, Expression
 
@@ -19,22 +20,57 @@ COMPARISONS = ("less", "less_equal", "equal", "isnan")
 
 def run_float(graph: Graph, values: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Every tensor of a float graph, in this process."""
+    graph = as_floats(graph)
     machine = CompiledNodes([(graph, float_node)])
     tensors = {
         name: np.asarray(values[name], storage_type(graph.tensors[name].number))
         for name in graph.sources
     }
     for node in graph.nodes:
-        (tensors[node.output],) = machine.run(graph, node, tensors)
+        result = machine.run(graph, node, tensors)[0]
+        tensors[node.output] = np.asarray(result, storage_type(graph.tensors[node.output].number))
     return tensors
+
+
+def as_floats(model: Graph) -> Graph:
+    """The model with float32 in place of the formats that its tensors have of their own."""
+    tensors = {
+        name: tensor if tensor.number.wraps else Tensor(tensor.shape, FLOAT)
+        for name, tensor in model.tensors.items()
+    }
+    return structs.replace(model, tensors=tensors)
 
 
 def float_node(
     node: Node, operands: Sequence[Expression], types: Sequence[Tensor], result: Tensor
 ) -> list[Expression]:
-    """The Relax expression for a node of a float graph, as a list of one."""
+    """The Relax expression for a node of a float graph. For codes, also the unrounded values."""
+    op = find_op(node.op)
+    operands = [
+        R.astype(x, "float32") if tensor.number.wraps and not (op.takes_indices and n) else x
+        for n, (x, tensor) in enumerate(zip(operands, types, strict=True))
+    ]
+    if op.codes == "makes":
+        return _codes(node, *operands)
     value = relax_op(node, operands, types)
     return [R.astype(value, "float32") if node.op in COMPARISONS else value]
+
+
+def _codes(node: Node, data: Expression, scale: Expression, shift: Expression) -> list[Expression]:
+    given = node.attributes
+    if node.op == "requantize":
+        steps, late = R.add(R.multiply(data, scale), shift), _real(given["zero_point"])
+    elif given["zero_first"]:
+        steps, late = R.add(R.divide(data, scale), shift), _real(0)
+    else:
+        steps, late = R.divide(data, scale), shift
+    # To round down is to take the nearest of a half less.
+    both = (
+        (R.floor(steps), R.subtract(steps, _real(0.5)))
+        if given["floor"]
+        else (R.round(steps), steps)
+    )
+    return [R.clip(R.add(x, late), float(given["min"]), float(given["max"])) for x in both]
 
 
 def relax_op(
@@ -117,6 +153,13 @@ def _transposed(
     return R.strided_slice(whole, [2, 3], [top, left], [-bottom or far, -right or far])
 
 
+def _padded_convolution(x: Sequence[Expression], _: object, attributes: Attributes) -> Expression:
+    given = dict(attributes)
+    top, left, bottom, right = given.pop("padding")
+    widths = [0, 0, 0, 0, top, bottom, left, right]
+    return R.nn.conv2d(R.nn.pad(x[0], widths, pad_value=given.pop("pad_value")), x[1], **given)
+
+
 _SPELLINGS: dict[str, Callable[[Sequence[Expression], Sequence[Shape], Attributes], Expression]] = {
     "linear": _linear,
     "nn.lrn": _lrn,
@@ -127,6 +170,8 @@ _SPELLINGS: dict[str, Callable[[Sequence[Expression], Sequence[Shape], Attribute
     "root_mean_square": _root_mean_square,
     "take": _take,
     "nn.conv2d_transpose": _transposed,
+    "padded_conv2d": _padded_convolution,
+    "dequantize": lambda x, *_: R.multiply(R.subtract(x[0], x[2]), x[1]),
     "where": lambda x, *_: R.where(R.not_equal(x[0], R.zeros_like(x[0])), x[1], x[2]),
     "astype": lambda x, *_: x[0],
     "concat": lambda x, _, attributes: R.concat(list(x), attributes["axis"]),

@@ -4,14 +4,15 @@ TVM treats signed overflow as undefined, so whatever may overflow is computed wi
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, log2, prod, sqrt
 
 import numpy as np
+from msgspec import structs
 from tvm import relax
 
 from farm.graph import FLOAT_MAX, DType, Node, Tensor, find_op
-from farm.numerics import storage_type
+from farm.numerics import container, storage_type
 from farm.reference.floats import COMPARISONS, relax_op
 from farm.reference.machine import Expression
 
@@ -47,7 +48,7 @@ def integer_node(
     dtype = result.number
     value = _rescale(value, fraction, dtype.fraction)
     if dtype.wraps:
-        return [R.astype(R.astype(value, str(dtype)), storage_type(dtype))]
+        return [R.astype(_wrapped(value, dtype), storage_type(dtype))]
     return [R.astype(_clip(value, dtype.lowest, dtype.highest), storage_type(dtype)), value]
 
 
@@ -57,6 +58,20 @@ def _int(value: int) -> Expression:
 
 def _clip(value: Expression, low: int, high: int) -> Expression:
     return R.minimum(R.maximum(value, _int(low)), _int(high))
+
+
+def _wrapped(value: Expression, dtype: DType) -> Expression:
+    if container(dtype) == str(dtype):
+        return R.astype(value, str(dtype))
+    sign = _int(-dtype.lowest)
+    return R.subtract(R.bitwise_xor(R.bitwise_and(value, _int(2**dtype.width - 1)), sign), sign)
+
+
+def _floored(value: Expression, fraction: int, wanted: int) -> Expression:
+    """The value with `wanted` fraction bits, rounded down, as an unsigned number that may wrap."""
+    if wanted < fraction:
+        return R.astype(R.right_shift(value, _int(min(fraction - wanted, 63))), "uint64")
+    return R.multiply(R.astype(value, "uint64"), relax.const(1 << wanted - fraction, "uint64"))
 
 
 def _rescale(value: Expression, fraction: int, wanted: int) -> Expression:
@@ -82,6 +97,46 @@ def _product(call: _Call) -> Exact:
     else:
         value = relax_op(call.node, call.operands, call.types, out_dtype=accumulator)
     return R.astype(value, "int64"), fraction
+
+
+def _padded_product(call: _Call) -> Exact:
+    attributes = dict(call.node.attributes)
+    top, left, bottom, right = attributes["padding"]
+    padding = {
+        "pad_width": (0, 0, 0, 0, top, bottom, left, right),
+        "pad_value": attributes.pop("pad_value"),
+    }
+    pad = structs.replace(call.node, op="nn.pad", attributes=padding)
+    image, _ = _pad(replace(call, node=pad))
+    operands = R.astype(image, storage_type(call.types[0].number)), call.operands[1]
+    plain = structs.replace(
+        call.node, op="nn.conv2d", attributes=attributes | {"padding": (0,) * 4}
+    )
+    return _product(replace(call, node=plain, operands=operands))
+
+
+def _dequantize(call: _Call) -> Exact:
+    fraction = max(call.fraction(0), call.fraction(2))
+    codes, zero_point = (_floored(call.wide(n), call.fraction(n), fraction) for n in (0, 2))
+    product = R.multiply(R.subtract(codes, zero_point), R.astype(call.wide(1), "uint64"))
+    return R.astype(product, "int64"), fraction + call.fraction(1)
+
+
+def _requantize(call: _Call) -> Exact:
+    """As docs/quantization.md defines it."""
+    given = call.node.attributes
+    product = R.multiply(*(R.astype(call.wide(n), "uint64") for n in (0, 1)))
+    exact = call.fraction(0) + call.fraction(1)
+    kept = min(exact, 24)
+    offset = _floored(call.wide(2), call.fraction(2), kept)
+    total = R.astype(R.add(_floored(R.astype(product, "int64"), exact, kept), offset), "int64")
+    whole = R.astype(_floored(total, kept, 0), "int64")
+    if kept > 0 and not given["floor"]:
+        rest, half = R.bitwise_and(total, _int(2**kept - 1)), _int(2 ** (kept - 1))
+        odd = R.bitwise_and(whole, _int(1))
+        above = R.astype(R.greater(rest, half), "int64")
+        whole = R.add(whole, R.where(R.equal(rest, half), odd, above))
+    return _clip(R.add(whole, _int(given["zero_point"])), given["min"], given["max"]), 0
 
 
 def _quotient(dividend: Expression, divisor: Expression, result: DType) -> Exact:
@@ -206,6 +261,9 @@ _SPECIAL: dict[str, Callable[[_Call], Exact]] = {
     **dict.fromkeys(COMPARISONS, _compare),
     "isnan": lambda call: (R.zeros_like(call.wide()), 0),
     "take": _take,
+    "padded_conv2d": _padded_product,
+    "dequantize": _dequantize,
+    "requantize": _requantize,
     "root_mean_square": _root_mean_square,
     "divide": _divide,
     "mean": _mean,

@@ -54,6 +54,8 @@ class Reference(Struct, frozen=True, tag="reference"):
     tensors: dict[str, TensorFacts]
     stressed: dict[str, dict[str, str]] = {}
     """By layer, the artifacts that stand in for its activations and results on stress data."""
+    scores: dict[str, str] = {}
+    """Artifacts with the class scores of the float run, or of a quantized file's own runtime."""
 
     def under_stress(self, layer: str) -> "Reference":
         stand_ins = {name: TensorFacts(raw=raw) for name, raw in self.stressed[layer].items()}
@@ -61,6 +63,7 @@ class Reference(Struct, frozen=True, tag="reference"):
 
     def artifacts(self) -> list[str]:
         ordinary = [facts.raw for facts in self.tensors.values() if facts.raw]
+        ordinary += self.scores.values()
         return ordinary + [raw for layer in self.stressed.values() for raw in layer.values()]
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from tvm import relax
 
 from farm.artifacts import Artifacts
-from farm.graph import Graph, find_op, find_storage, judged_tensors, parse_dtype
+from farm.graph import Graph, find_op, find_storage, is_quantized, judged_tensors, parse_dtype
 from farm.numerics import quantize, relative_error
 from farm.reference.computation import compute_reference
-from farm.reference.floats import float_node, run_float
+from farm.reference.floats import as_floats, float_node, run_float
 from farm.reference.integers import integer_node
 from farm.reference.machine import Expression, Translate
 from farm.reference.records import ReferenceSpec, value_reader
@@ -55,8 +55,8 @@ class WholeGraph:
         judged, storage = judged_tensors(model), find_storage(graph)
         stored = {storage[name] for name in judged & storage.keys()}
         self._halves = [_Half(graph, integer_node, raws, stored)]
-        if model.is_float:
-            read = value_reader(spec, reference, artifacts)
+        if model.has_reals and not is_quantized(model):
+            read, model = value_reader(spec, reference, artifacts), as_floats(model)
             reals = run_float(model, {name: read(name) for name in model.sources})
             self._halves.append(_Half(model, float_node, reals, judged))
         self._inputs = [(half, name) for half in self._halves for name in half.graph.inputs]

@@ -41,6 +41,10 @@ def print_run(result: RunResult, console: Console) -> None:
         say(f"top classes of {ranking.output}[{ranking.sample}]")
         say(f"  hardware  {_guesses(ranking.hardware)}")
         say(f"  TVM       {_guesses(ranking.reference)}")
+        if ranking.witness:
+            say(f"  {ranking.witness:8}  {_guesses(ranking.witnessed)}")
+    for agreement in result.agreements:
+        say(str(agreement))
     for notice in result.notices:
         say(Text("note: ", style="yellow"), notice)
     say(verdict_text(result.verdict), f": {_summary(result)}")
@@ -75,6 +79,9 @@ def _guesses(guesses: tuple[Guess, ...]) -> str:
 def _table(result: RunResult) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("layer", overflow="fold")
+    if result.has_mixed_formats:
+        table.add_column("factors", no_wrap=True)
+        table.add_column("format", no_wrap=True)
     for heading in ("MACs", "cycles", "mismatches", "error", "saturations"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("verdict")
@@ -84,6 +91,7 @@ def _table(result: RunResult) -> Table:
             verdict = Text.assemble(verdict, (f" ({', '.join(remarks)})", "dim"))
         table.add_row(
             plain(layer.name),
+            *[", ".join(layer.factors), layer.format] * result.has_mixed_formats,
             f"{layer.macs:,}" if layer.macs else "",
             f"{layer.cycles:,}" if layer.tiles else "",
             f"{layer.mismatches:,}" if layer.compared else "",

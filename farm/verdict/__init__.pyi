@@ -20,6 +20,7 @@ from .diagnoses import Reduction as Reduction
 from .diagnoses import Revision as Revision
 from .diagnoses import Size as Size
 from .diagnoses import Trial as Trial
+from .records import Agreement as Agreement
 from .records import Difference as Difference
 from .records import DifferenceMap as DifferenceMap
 from .records import Guess as Guess

@@ -42,6 +42,10 @@ class LayerResult(Struct, frozen=True, kw_only=True):
     ops: tuple[str, ...] = ()
     output: str = ""
     shape: tuple[int, ...] = ()
+    format: str = ""
+    """The element type of its result."""
+    factors: tuple[str, ...] = ()
+    """The element types of the two operands of its product, if it has one."""
     view: bool = False
     """The layer only renames memory, so it has no hardware."""
     macs: int = 0
@@ -84,6 +88,26 @@ class Ranking(Struct, frozen=True, kw_only=True):
     sample: int
     hardware: tuple[Guess, ...]
     reference: tuple[Guess, ...]
+    """From TVM's integer run."""
+    witness: str = ""
+    """`float` for TVM's float run, or the runtime of a quantized file."""
+    witnessed: tuple[Guess, ...] = ()
+
+
+class Agreement(Struct, frozen=True):
+    """On how many samples of a batch the hardware has the top class of a `Ranking`'s witness."""
+
+    output: str
+    witness: str
+    samples: int
+    agreeing: int
+
+    def __str__(self) -> str:
+        other = "the float run" if self.witness == "float" else self.witness
+        return (
+            f"the top class of {self.output} agrees with {other} "
+            f"on {self.agreeing} of {self.samples} samples"
+        )
 
 
 class RunResult(Struct, frozen=True, kw_only=True):
@@ -113,8 +137,15 @@ class RunResult(Struct, frozen=True, kw_only=True):
     """The three times count only the work that this run did, summed over workers."""
     notices: tuple[str, ...] = ()
     rankings: tuple[Ranking, ...] = ()
+    agreements: tuple[Agreement, ...] = ()
     not_run: dict[str, str] = {}
     """By name, why each test of a suite was left out. The notices say the same in words."""
+
+    @property
+    def has_mixed_formats(self) -> bool:
+        """Whether some layer has an element type other than the run's `format`."""
+        types = {one for layer in self.layers for one in (layer.format, *layer.factors)}
+        return bool(types - {"", self.format})
 
     @property
     def failed_tests(self) -> list[LayerResult]:

@@ -80,6 +80,11 @@ def convolution(c):
     return (image, weights), {"groups": groups, **c.sliding()}
 
 
+def padded_convolution(c):
+    operands, attributes = convolution(c)
+    return operands, {**attributes, "pad_value": c.random.choice([1, 3, 100])}
+
+
 def linear(c):
     features, units = c.ints(2, 1, 11)
     return (c.data((*c.shape(0, 2), features)), c.weights((units, features))), {}
@@ -246,4 +251,5 @@ RECIPES = {
     "where": where,
     "take": take,
     "nn.conv2d_transpose": transposed_convolution,
+    "padded_conv2d": padded_convolution,
 }

@@ -43,7 +43,8 @@ def one_of_each(ops, seed, dtype="float32"):
 
 
 def test_every_op_has_random_cases():
-    assert set(RECIPES) == set(OPS) - {"interpolate"}
+    # tests/quantized/test_rounding.py draws those that make or read codes.
+    assert set(RECIPES) == {name for name, op in OPS.items() if not op.codes} - {"interpolate"}
 
 
 def test_products_of_any_shape_are_exact_on_lanes_that_do_not_divide_them(workspace):

@@ -113,6 +113,13 @@ def test_pretrained_resnet18_is_exact_and_recognizes_a_photograph(workspace, pho
 
 
 @pytest.mark.full
+def test_pretrained_resnet18_passes_in_12_bits(workspace, photograph):
+    options = {"input": photograph[0], "weights": RESNET_WEIGHTS, "format": "fixed:12"}
+    (ranking,) = passing(workspace, "resnet18", **options).result.rankings
+    assert ranking.hardware[0].label == ranking.witnessed[0].label == ESPRESSO
+
+
+@pytest.mark.full
 @pytest.mark.timeout(3600)
 def test_the_integer_vgg_passes_at_full_size(workspace):
     result = passing(workspace, outside_data("relay/vgg13-bn-int32.relay")).result

@@ -9,18 +9,17 @@ from farm.graph.ops import (
     pointwise,
     products,
     reductions,
+    scales,
     windows,
 )
 from farm.graph.ops.op import Op
 
-OPS: dict[str, Op] = {
-    op.name: op
-    for family in (windows, products, reductions, pointwise, composite, functions, choices, layout)
-    for op in family.OPS
-}
+_FAMILIES = windows, products, reductions, pointwise, composite, functions, choices, layout, scales
+OPS: dict[str, Op] = {op.name: op for family in _FAMILIES for op in family.OPS}
 
 LATER_OPS = frozenset(
-    {"nn.conv2d_transpose", "root_mean_square", *(op.name for op in (*functions.OPS, *choices.OPS))}
+    {"nn.conv2d_transpose", "padded_conv2d", "root_mean_square"}
+    | {op.name for family in (functions, choices, scales) for op in family.OPS}
 )
 """Ops that the first release lacked.
 

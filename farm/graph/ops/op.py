@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     RealFunction = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 Role = Literal[
-    "data", "weight", "bias", "scale", "variance", "positive", "divisor", "table", "index"
+    "data", "weight", "bias", "scale", "variance", "positive", "divisor", "table", "index", "step"
 ]
 """What an operand is for, which decides the data that is generated for it."""
 
@@ -152,6 +152,8 @@ class Op:
     """Whether the result in hardware depends on the data."""
     probabilities: bool = False
     """The result is class probabilities, and the operand their logits."""
+    codes: Literal["makes", "reads"] | None = None
+    """Whether it rounds real values to a quantized model's integers, or does the reverse."""
     passed_roles: Mapping[Role, Role] = field(default_factory=dict)
     """For a role of the result, the one that the operands then take in place of `roles`."""
     feature: str | None = None

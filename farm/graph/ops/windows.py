@@ -1,6 +1,7 @@
 """Ops that slide a window over NCHW images. Padding is top, left, bottom, right."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 from farm.graph.graph import Attributes, Node, Shape
@@ -69,7 +70,8 @@ def _conv_nest(site: Site) -> Nest:
     inner = {"depth": depth, "down": height, "across": width}
     n, group, y, x = map(axis, ("n", "group", "y", "x"))
     channel = group * filters + axis("filter")
-    pixel = site.read(0, (n, group * depth + axis("depth"), *_window_index(site, y, x)))
+    fill = site.operands[0].number.nearest(site.node.attributes.get("pad_value", 0))
+    pixel = site.read(0, (n, group * depth + axis("depth"), *_window_index(site, y, x)), fill)
     weight = site.read(1, (channel, *map(axis, inner)))
     total = Reduce("add", apply("multiply", pixel, weight))
     return site.nest(total, site.fraction(0) + site.fraction(1), inner, outer, (n, channel, y, x))
@@ -162,19 +164,27 @@ def _expand_adaptive(expansion: Expansion, node: Node) -> str:
     return expansion.emit("nn.avg_pool2d", *node.inputs, pool_size=window, strides=window)
 
 
+_CONVOLUTION = Op(
+    "nn.conv2d",
+    "product",
+    "convolution with OIHW weights",
+    feature="convolution",
+    window=True,
+    terms=lambda shapes: prod(shapes[1][1:]),
+    roles=("data", "weight"),
+    defaults={**_SLIDING, "groups": 1},
+    shape=_conv_shape,
+    nest=_conv_nest,
+    multiplies=True,
+)
+
 OPS = (
-    Op(
-        "nn.conv2d",
-        "product",
-        "convolution with OIHW weights",
-        feature="convolution",
-        window=True,
-        terms=lambda shapes: prod(shapes[1][1:]),
-        roles=("data", "weight"),
-        defaults={**_SLIDING, "groups": 1},
-        shape=_conv_shape,
-        nest=_conv_nest,
-        multiplies=True,
+    _CONVOLUTION,
+    replace(
+        _CONVOLUTION,
+        name="padded_conv2d",
+        summary="convolution whose padding has a value, such as a zero point",
+        defaults={**_CONVOLUTION.defaults, "pad_value": 0.0},
     ),
     Op(
         "nn.conv2d_transpose",

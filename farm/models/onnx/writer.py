@@ -6,12 +6,14 @@ from math import pi, prod
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from farm.errors import UnsupportedError
-from farm.graph import FLOAT, OPS, Graph, Node, sliced_ranges
+from farm.graph import FLOAT, OPS, Graph, Node, broadcast_shape, sliced_ranges
 from farm.models.model import Model
 from farm.models.onnx.tensors import MAX_PROTOBUF_BYTES
+from farm.models.values import ELEMENT_TYPES
 
 OPSET = 19
 _IR_VERSION = 9
@@ -48,6 +50,8 @@ _PLAIN = {
 def to_onnx(model: Model) -> ModelProto:
     """The model as ONNX. Sources without values become inputs, as missing weights do in ONNX."""
     graph = model.graph
+    if odd := {tensor.dtype for tensor in graph.tensors.values()} - set(ELEMENT_TYPES):
+        raise UnsupportedError(f"ONNX has no element type {min(odd)}; export Graph JSON instead")
     stored = [name for name in graph.parameters if name in model.values]
     if sum(model.values[name].nbytes for name in stored) >= MAX_PROTOBUF_BYTES - (16 << 20):
         raise UnsupportedError("the weights pass ONNX's limit of 2 GiB; export Graph JSON instead")
@@ -91,6 +95,8 @@ class _Writer:
     def write(self, node: Node) -> None:
         self.stem, dtype = node.output, self.graph.tensors[node.output].dtype
         types = [dtype, "int64"] if OPS[node.op].takes_indices else [dtype] * len(node.inputs)
+        if OPS[node.op].codes:
+            types = [self.graph.tensors[name].dtype for name in node.inputs]
         operands = [
             name
             if self.graph.tensors[name].dtype == wanted
@@ -220,6 +226,70 @@ def _where(w: _Writer, node: Node, condition: str, *choices: str) -> str:
     return w.add("Where", w.add("Cast", condition, to=TensorProto.BOOL), *choices)
 
 
+def _linear_operands(w: _Writer, node: Node, codes: str) -> tuple[list[str], int] | None:
+    """The scale, zero point and axis of an 8-bit QuantizeLinear or its reverse, if it is one."""
+    data, scale, zero_point = (w.graph.tensors[name] for name in node.inputs)
+    shape = broadcast_shape([scale.shape, zero_point.shape])
+    axes = [axis - len(shape) for axis, extent in enumerate(shape) if extent > 1]
+    if len(axes) > 1 or data.shape != w.graph.tensors[node.output].shape:
+        return None
+    if not (zero_point.dtype == w.graph.tensors[codes].dtype in ("int8", "uint8")):
+        return None
+    flat = w.constant([prod(shape)] if axes else [])
+    operands = [
+        name if w.graph.tensors[name].shape == shape else w.add("Expand", name, w.constant(shape))
+        for name in node.inputs[1:]
+    ]
+    return [w.add("Reshape", name, flat) for name in operands], axes[0] if axes else 0
+
+
+def _quantize(w: _Writer, node: Node, data: str, scale: str, zero_point: str) -> str:
+    given, dtype = node.attributes, w.graph.tensors[node.output].number
+    bounds = given["min"], given["max"]
+    if not (given["floor"] or given["zero_first"]) and (
+        found := _linear_operands(w, node, node.output)
+    ):
+        codes = w.add("QuantizeLinear", data, *found[0], axis=found[1])
+        is_full = bounds == (dtype.lowest, dtype.highest)
+        return codes if is_full else _clip(w, node, codes)
+    steps, zero = w.add("Div", data, scale), w.add("Cast", zero_point, to=TensorProto.FLOAT)
+    rounding = "Floor" if given["floor"] else "Round"
+    if given["zero_first"]:
+        codes = w.add(rounding, w.add("Add", steps, zero))
+    else:
+        codes = w.add("Add", w.add(rounding, steps), zero)
+    return _as_codes(w, node, codes)
+
+
+def _requantize(w: _Writer, node: Node, *operands: str) -> str:
+    given = node.attributes
+    data, factor, offset = (w.add("Cast", name, to=TensorProto.FLOAT) for name in operands)
+    steps = w.add("Add", w.add("Mul", data, factor), offset)
+    whole = w.add("Floor" if given["floor"] else "Round", steps)
+    return _as_codes(w, node, w.add("Add", whole, w.constant(given["zero_point"], FLOAT)))
+
+
+def _as_codes(w: _Writer, node: Node, whole: str) -> str:
+    bounds = (w.constant(node.attributes[key], FLOAT) for key in ("min", "max"))
+    dtype = w.graph.tensors[node.output].dtype
+    return w.add("Cast", w.add("Clip", whole, *bounds), to=_code(dtype))
+
+
+def _dequantize(w: _Writer, node: Node, codes: str, scale: str, zero_point: str) -> str:
+    if found := _linear_operands(w, node, codes):
+        return w.add("DequantizeLinear", codes, *found[0], axis=found[1])
+    reals = (w.add("Cast", name, to=TensorProto.FLOAT) for name in (codes, zero_point))
+    return w.add("Mul", w.add("Sub", *reals), scale)
+
+
+def _padded_convolution(w: _Writer, node: Node, data: str, weight: str) -> str:
+    given = dict(node.attributes)
+    top, left, bottom, right = given.pop("padding")
+    pads = w.constant([0, 0, top, left, 0, 0, bottom, right])
+    padded = w.add("Pad", data, pads, w.element(given.pop("pad_value"), node))
+    return _sliding("Conv", w, structs.replace(node, attributes=given), padded, weight)
+
+
 _WRITERS: dict[str, Callable[..., str]] = {
     "nn.gelu": _gelu,
     "nn.gelu_tanh": _gelu,
@@ -229,6 +299,10 @@ _WRITERS: dict[str, Callable[..., str]] = {
     "equal": partial(_comparison, "Equal"),
     "isnan": partial(_comparison, "IsNaN"),
     "where": _where,
+    "quantize": _quantize,
+    "requantize": _requantize,
+    "dequantize": _dequantize,
+    "padded_conv2d": _padded_convolution,
     "nn.conv2d": partial(_sliding, "Conv"),
     "nn.conv2d_transpose": partial(_sliding, "ConvTranspose"),
     "nn.max_pool2d": partial(_sliding, "MaxPool"),
