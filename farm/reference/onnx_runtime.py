@@ -17,10 +17,18 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, helper
 
 from farm.errors import ReferenceRunError
+from farm.reference import qonnx
 
 Arrays = dict[str, NDArray[Any]]
 _FATAL_ONLY = 4
 _OLDEST_OPSET = 7
+_FOUR_BIT_OPSET = 21
+# For each integer product, the positions of its second factor and of that one's zero point.
+_SECOND_FACTORS = {
+    "MatMulInteger": (1, 3),
+    "ConvInteger": (1, 3),
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 5)),
+}
 
 
 def run_onnx(model_bytes: bytes, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
@@ -28,7 +36,7 @@ def run_onnx(model_bytes: bytes, feeds: Mapping[str, NDArray[Any]]) -> Arrays:
     model = ModelProto.FromString(model_bytes)
     tensors = {source.name: _input(source, feeds) for source in model.graph.input}
     # Neither runtime has a common base class for its errors.
-    if not any(map(_has_unusual_auto_pad, model.graph.node)):
+    if not any(_has_unusual_auto_pad(n) or _runs_apart(n) for n in model.graph.node):
         with suppress(Exception):
             return _in_onnxruntime(model, tensors)
     tensors |= {one.name: onnx.numpy_helper.to_array(one) for one in model.graph.initializer}
@@ -71,7 +79,16 @@ def _named(model: ModelProto, results: Any) -> Arrays:
     return dict(zip(names, map(np.asarray, results), strict=True))
 
 
+def _runs_apart(node: NodeProto) -> bool:
+    return node.op_type in _SECOND_FACTORS or node.op_type in qonnx.OPERATORS
+
+
 def _run_node(node: NodeProto, whole: ModelProto, operands: Arrays) -> Arrays:
+    if rounding := qonnx.OPERATORS.get(node.op_type):
+        results = rounding(*(operands[name] for name in node.input), **_attributes(node))
+        return dict(zip(node.output, map(np.asarray, results), strict=False))
+    if node.op_type in _SECOND_FACTORS:
+        node, operands = _with_unsigned_factors(node, operands)
     if _has_unusual_auto_pad(node):
         node = _with_explicit_pads(node, [operands[name].shape for name in node.input[:2]])
     model = _alone(node, whole, operands)
@@ -96,12 +113,39 @@ def _alone(node: NodeProto, whole: ModelProto, operands: Arrays) -> ModelProto:
         for name, x in operands.items()
     ]
     outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-    since = onnx.defs.get_schema(node.op_type, whole.opset_import[0].version).since_version
+    opsets = list(whole.opset_import)
+    if node.domain and node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+        # onnxruntime's own, which ONNX later adopted. Only the evaluator takes 4-bit arrays.
+        node = helper.make_node(node.op_type, node.input, node.output, **_attributes(node))
+        opsets = [helper.make_opsetid("", _FOUR_BIT_OPSET)]
+    elif not node.domain:
+        since = onnx.defs.get_schema(node.op_type, opsets[0].version).since_version
+        opsets = [helper.make_opsetid("", max(since, _OLDEST_OPSET))]
     return helper.make_model(
         helper.make_graph([node], "node", inputs, outputs),
-        opset_imports=[helper.make_opsetid("", max(since, _OLDEST_OPSET))],
+        opset_imports=opsets,
         ir_version=whole.ir_version,
     )
+
+
+def _with_unsigned_factors(node: NodeProto, operands: Arrays) -> tuple[NodeProto, Arrays]:
+    """The same product with a signed second factor raised by 128, if the first is unsigned.
+
+    On x86 without VNNI, onnxruntime saturates pairs of such mixed products at 16 bits.
+    """
+    names = [*node.input, "", ""]
+    factor, zero = _SECOND_FACTORS[node.op_type]
+    if (operands[names[0]].dtype.name, operands[names[factor]].dtype.name) != ("uint8", "int8"):
+        return node, operands
+    operands = dict(operands)
+    for position in (factor, zero):
+        signed = operands.get(names[position], np.array(0, np.int8))
+        names[position] = f"{node.output[0]}/unsigned{position}"
+        operands[names[position]] = np.asarray(signed.view(np.uint8) ^ np.uint8(128))
+    raised = NodeProto()
+    raised.CopyFrom(node)
+    raised.input[:] = names[: max(len(node.input), zero + 1)]
+    return raised, {name: operands[name] for name in raised.input if name}
 
 
 def _attributes(node: NodeProto) -> dict[str, Any]:

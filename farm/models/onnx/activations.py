@@ -5,23 +5,23 @@ from math import prod
 from farm.errors import InputError
 from farm.graph import FLOAT
 from farm.models import idioms
-from farm.models.onnx.translation import OnnxTranslation
 from farm.models.translation import Converter, Translation
 from farm.models.values import Value
 
 
-def _softmax(op: str) -> Converter:
-    def convert(t: OnnxTranslation, data: Value, *, axis: int | None = None) -> Value:
-        if t.opset >= 13:
-            return t.emit(op, data, axis=-1 if axis is None else axis)
-        # Before opset 13, it spans every dimension from `axis` on.
-        rank = len(data.shape)
-        first = idioms.position(min(1, rank - 1) if axis is None else axis, rank)
-        if prod(data.shape[first + 1 :]) == 1:
-            return t.emit(op, data, axis=first)
-        return idioms.reshape(t, t.emit(op, idioms.flatten(t, data, first)), data.shape)
+def softmax(op: str, t: Translation, data: Value, axis: int | None, opset: int) -> Value:
+    if opset >= 13:
+        return t.emit(op, data, axis=-1 if axis is None else axis)
+    # Before opset 13, it spans every dimension from `axis` on.
+    rank = len(data.shape)
+    first = idioms.position(min(1, rank - 1) if axis is None else axis, rank)
+    if prod(data.shape[first + 1 :]) == 1:
+        return t.emit(op, data, axis=first)
+    return idioms.reshape(t, t.emit(op, idioms.flatten(t, data, first)), data.shape)
 
-    return convert
+
+def _softmax(op: str) -> Converter:
+    return lambda t, data, *, axis=None: softmax(op, t, data, axis, t.opset)
 
 
 def _hard_sigmoid(t: Translation, data: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:

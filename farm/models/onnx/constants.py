@@ -24,7 +24,8 @@ FOLDABLE = _BROADCASTING | frozenset(
     Sign Sin Tile Trilu""".split()  # noqa: SIM905
 )
 ALWAYS_FOLDED = frozenset(
-    ["And", "Or", "Not", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Where"]
+    """And Or Not Equal Less LessOrEqual Greater GreaterOrEqual Where
+    DequantizeLinear""".split()  # noqa: SIM905
 )
 """These are folded even on weights, which the hardware of stored baselines depends on."""
 

@@ -10,7 +10,15 @@ import numpy as np
 from farm.errors import InputError, UnsupportedError
 from farm.graph import FLOAT, FLOAT_MAX, resolve_axes
 from farm.models import idioms, logic
-from farm.models.onnx import activations, attention, normalizations, recurrence, resize, windows
+from farm.models.onnx import (
+    activations,
+    attention,
+    normalizations,
+    quantization,
+    recurrence,
+    resize,
+    windows,
+)
 from farm.models.onnx.tensors import element_type
 from farm.models.onnx.translation import OnnxTranslation, gather
 from farm.models.translation import Converter, Translation
@@ -180,9 +188,9 @@ def _shape(t: Translation, data: Value, *, start: int = 0, end: int | None = Non
 
 
 def _cast(
-    t: Translation, data: Value, *, to: int, saturate: int = 1, round_mode: str = ""
+    t: OnnxTranslation, data: Value, *, to: int, saturate: int = 1, round_mode: str = ""
 ) -> Value:
-    return logic.cast(t, data, element_type(to))
+    return quantization.cast(t, data, element_type(to))
 
 
 def _cast_like(
@@ -208,6 +216,7 @@ OPERATORS: dict[str, Converter] = {
     **activations.OPERATORS,
     **normalizations.OPERATORS,
     **attention.OPERATORS,
+    **quantization.OPERATORS,
     **recurrence.OPERATORS,
     **resize.OPERATORS,
     **{name: logic.OPERATORS[op] for name, op in _LOGIC.items()},

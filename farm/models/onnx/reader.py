@@ -20,6 +20,7 @@ from farm.models.model import Model, Original
 from farm.models.onnx import resize
 from farm.models.onnx.constants import ALWAYS_FOLDED, FOLDABLE, Folder
 from farm.models.onnx.operators import OPERATORS
+from farm.models.onnx.quantization import CODE_TYPES, DOMAINS, is_quantized_file
 from farm.models.onnx.structure import (
     STANDARD,
     check_text,
@@ -75,7 +76,8 @@ def translate_onnx(proto: ModelProto, path: Path, feed: Feed, part: bool = False
     wide = with_single_precision(proto, path.parent)
     stored = {tensor.name for tensor in proto.graph.initializer}
     types = {tensor_type(one)[1] for one in proto.graph.input if one.name not in stored}
-    if not wide and types <= {FLOAT}:
+    is_quantized = is_quantized_file(proto.graph)
+    if not (wide or is_quantized) and types <= {FLOAT}:
         return _Reader(proto, path, feed).read(part)
     # What can be read as it is, with its indices built in, must keep that hardware: see LATER_OPS.
     with suppress(InputError):
@@ -84,7 +86,7 @@ def translate_onnx(proto: ModelProto, path: Path, feed: Feed, part: bool = False
             model = first.read()
             if not has_later_ops(model.graph):
                 return model
-    reader = _Reader(wide or proto, path, feed, looks_up=True)
+    reader = _Reader(wide or proto, path, feed, looks_up=True, is_quantized=is_quantized)
     if wide:
         reader.translation.notices.append("the file's 16-bit floats are read and run as float32")
     return reader.read(part)
@@ -93,9 +95,16 @@ def translate_onnx(proto: ModelProto, path: Path, feed: Feed, part: bool = False
 class _Reader:
     """Translates the nodes of one file in order, folding those that are constant."""
 
-    def __init__(self, proto: ModelProto, path: Path, feed: Feed, looks_up: bool = False) -> None:
+    def __init__(
+        self,
+        proto: ModelProto,
+        path: Path,
+        feed: Feed,
+        looks_up: bool = False,
+        is_quantized: bool = False,
+    ) -> None:
         self.proto, self.path, self.feed, self.looks_up = proto, path, feed, looks_up
-        self.translation = OnnxTranslation(opset_of(proto), looks_up)
+        self.translation = OnnxTranslation(opset_of(proto), looks_up, is_quantized)
         self.folder = Folder(self.translation.opset)
         self.values: dict[str, Value] = {}
         self.arguments: list[Value] = []
@@ -189,10 +198,11 @@ class _Reader:
         scales = {
             n for node in graph.node if node.op_type in resize.OPERATORS for n in node.input[1:]
         }
+        data = (FLOAT, *CODE_TYPES) if self.translation.is_quantized else computed
         for name, (_, dtype) in declared.items():
             value = self.values[name] = Value(name, "argument", (shapes[name], dtype))
             self.arguments.append(value)
-            if dtype not in computed or prod(shapes[name]) == 1 or name in scales:
+            if dtype not in data or prod(shapes[name]) == 1 or name in scales:
                 self.translation.settable.add(value)
                 if name in self.feed.named:
                     value.array = _setting(self.feed.named[name], shapes[name], dtype)
@@ -204,10 +214,11 @@ class _Reader:
             place += f" for {name!r}"
         operands = [self.values[source] if source else None for source in node.input]
         given = [operand for operand in operands if operand]
-        converter = OPERATORS.get(op) if node.domain in STANDARD else None
+        converter = (OPERATORS if node.domain in STANDARD else DOMAINS.get(node.domain, {})).get(op)
         if varies := not self.varying.isdisjoint(node.input[: _VALUES_READ.get(op)]):
             self.varying.update(filter(None, node.output))
         foldable = op in FOLDABLE and node.domain in STANDARD
+        foldable &= not (op == "DequantizeLinear" and self.translation.is_quantized)
         may_be_read = converter or (foldable and not varies)
         if may_be_read and any(operand.kind == "failed" for operand in given):
             return None

@@ -19,7 +19,7 @@ from onnx import (
 )
 
 from farm.errors import InputError, UnsupportedError
-from farm.graph import Graph, Shape
+from farm.graph import Graph, Node, Shape
 from farm.models.feeds import OpenShape
 from farm.models.onnx.tensors import element_type
 
@@ -28,6 +28,8 @@ OLDEST_OPSET, NEWEST_OPSET = 7, 29
 # From this version on, an initializer need not be an input too.
 _IR_VERSION = 7
 _SMALL_TENSOR_BYTES = 1024
+# How often each of QONNX's ops quantizes and dequantizes.
+_ROUNDINGS = {"Quant": 1, "IntQuant": 1, "BipolarQuant": 1, "Trunc": 2}
 
 
 def opset_of(proto: ModelProto) -> int:
@@ -155,14 +157,31 @@ def tapped(
         elif name in read and name in declared:
             inputs.append(declared[name])
     computed = graph.producers()
+    kept = [_with_codes(node, computed) for node in kept]
     shared = [name for node in kept for name in node.output if name in computed]
     outputs = dict.fromkeys([*(output.name for output in proto.graph.output), *shared])
     results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+    domains = {node.domain for node in kept} - set(STANDARD)
     model = helper.make_model(
         helper.make_graph(kept, "tapped", inputs, results, initializers),
-        opset_imports=[helper.make_opsetid("", opset_of(proto))],
+        opset_imports=[
+            helper.make_opsetid("", opset_of(proto)),
+            *(helper.make_opsetid(domain, 1) for domain in sorted(domains)),
+        ],
         ir_version=_IR_VERSION,
     )
     for node in model.graph.node:
-        node.domain, node.name = "", ""
+        node.domain, node.name = node.domain if node.domain in domains else "", ""
     return model.SerializeToString(deterministic=True)
+
+
+def _with_codes(node: NodeProto, computed: Mapping[str, Node]) -> NodeProto:
+    """A QONNX node with the codes that it rounds to as more outputs, the last ones first."""
+    if node.op_type not in _ROUNDINGS or node.output[0] not in computed:
+        return node
+    tapped, names = NodeProto(), [node.output[0]]
+    tapped.CopyFrom(node)
+    for _ in range(2 * _ROUNDINGS[node.op_type] - 1):
+        names.append(computed[names[-1]].inputs[0])
+    tapped.output.extend(names[1::2])
+    return tapped

@@ -8,9 +8,9 @@ from farm.models.values import Value
 class OnnxTranslation(Translation):
     """A translation that also knows what some of ONNX's converters depend on."""
 
-    def __init__(self, opset: int, looks_up: bool) -> None:
+    def __init__(self, opset: int, looks_up: bool, is_quantized: bool) -> None:
         super().__init__()
-        self.opset = opset
+        self.opset, self.is_quantized = opset, is_quantized
         self.outputs = 1
         """How many outputs the current node has."""
         self._looks_up = looks_up
@@ -22,7 +22,8 @@ class OnnxTranslation(Translation):
             return False
         if indices.array is None:
             return True
-        return self._looks_up and table.dtype == "float32" and bool((indices.array >= 0).all())
+        is_table = table.dtype == "float32" or (self.is_quantized and table.dtype.endswith("int8"))
+        return self._looks_up and is_table and bool((indices.array >= 0).all())
 
 
 def gather(t: OnnxTranslation, data: Value, indices: Value, *, axis: int = 0) -> Value:
