@@ -74,6 +74,9 @@ def preprocess(
     elif tensor.number.kind == "float":
         pixels = (pixels / 255).astype(np.float32)
         done += ", from 0 to 1"
+    elif tensor.dtype == "int8":
+        pixels = pixels.astype(np.int16) - 128
+        done += ", from -128 to 127"
     if shape[0] > 1:
         done += f", and repeated {shape[0]} times"
     pixels = pixels.transpose(2, 0, 1) if channels_first else pixels

@@ -11,13 +11,14 @@ from farm.models.feeds import Feed, read_feed
 from farm.models.model import Model, bind, check_indices, with_expected
 from farm.models.refusals import PartlyUnsupportedError
 from farm.models.weights import load_weights
-from farm.models.zoo import ZOO
+from farm.models.zoo import ZOO, int8_scales
 
 READERS = {
     ".relay": "farm.models.relay.reader:read_relay",
     ".rly": "farm.models.relay.reader:read_relay",
     ".onnx": "farm.models.onnx.reader:read_onnx",
     ".mlir": "farm.models.mlir.reader:read_mlir",
+    ".tflite": "farm.models.tflite.reader:read_tflite",
     ".json": "farm.models.graph_file:read_graph",
 }
 """The reader for each extension. It is imported on first use, since the zoo needs none."""
@@ -69,7 +70,7 @@ def _from_zoo(name: str, feed: Feed) -> Model:
         if batch != usual:
             with located(feed.path):
                 graph = ZOO[name](batch=batch)
-    return Model(name, graph)
+    return Model(name, graph, int8_scales(graph))
 
 
 def _from_file(name: str, feed: Feed, part: bool) -> Model:
@@ -81,7 +82,7 @@ def _from_file(name: str, feed: Feed, part: bool) -> Model:
         )
     if not (reader := READERS.get(path.suffix.lower())):
         raise InputError(
-            f"unknown model {name!r}; give a .relay, .onnx, .mlir or Graph .json file, "
+            f"unknown model {name!r}; give a .relay, .onnx, .tflite, .mlir or Graph .json file, "
             f"or one of the zoo: {', '.join(ZOO)}"
         )
     read: Callable[[Path, Feed, bool], Model] = resolve_name(reader)

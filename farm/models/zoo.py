@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from math import prod, sqrt
 from typing import Any
 
+import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from farm.graph import Graph, GraphBuilder, Tensor
 
@@ -236,6 +239,48 @@ def _transformer(batch: int = 1) -> Graph:
     return net.classify(net.dense("head", x, words))
 
 
+def _int8_network(batch: int = 1) -> Graph:
+    """A residual network as an int8 export has it: quantized and dequantized around each op."""
+    builder = GraphBuilder()
+    net, emit = Layers(builder), builder.emit
+
+    def int8(x: str) -> str:
+        shape = builder.shape(x)
+        by_filter = (shape[0],) + (1,) * (len(shape) - 1) if x.endswith(".weight") else ()
+        scale = builder.parameter(f"{x}.scale", by_filter)
+        zero_point = builder.parameter(f"{x}.zero_point", (), "int8")
+        codes = emit("quantize", x, scale, zero_point, name=f"{x}.int8", dtype="int8")
+        return emit("dequantize", codes, scale, zero_point, name=f"{x}.real", dtype="float32")
+
+    def product(op: str, name: str, x: str, shape: tuple[int, ...], **attributes: Any) -> str:
+        x = emit(op, x, int8(builder.parameter(f"{name}.weight", shape)), name=name, **attributes)
+        bias = builder.parameter(f"{name}.bias", shape[:1] + (1,) * (len(shape) - 2))
+        return emit("add", x, bias, name=f"{name}.biased")
+
+    conv = partial(product, "nn.conv2d")
+    x = int8(builder.input("input", (batch, 3, 16, 16)))
+    x = int8(net.relu(conv("conv1", x, (12, 3, 3, 3), padding=1)))
+    y = int8(net.relu(conv("depthwise", x, (12, 1, 3, 3), padding=1, groups=12)))
+    y = int8(conv("pointwise", y, (12, 12, 1, 1)))
+    x = net.max_pool("pool", int8(net.relu(emit("add", y, x, name="residual"))))
+    x = int8(net.relu(conv("conv2", x, (20, 12, 3, 3), padding=1, strides=2)))
+    x = net.flatten(int8(net.global_pool("average", x)))
+    return net.classify(int8(product("linear", "fc", x, (10, 20))))
+
+
+def int8_scales(graph: Graph) -> dict[str, NDArray[Any]]:
+    """The scales and zero points of a network of the zoo, which suit its generated data."""
+    values: dict[str, NDArray[Any]] = {}
+    for data, scale, zero_point in (n.inputs for n in graph.nodes if n.op == "quantize"):
+        reach, zero = np.array(4.0), -128 if data.endswith(".relu") else 7
+        if data in graph.parameters:
+            filters, fan_in = graph.tensors[data].shape[0], prod(graph.tensors[data].shape[1:])
+            reach, zero = np.linspace(1, 1.5, filters) * sqrt(6 / fan_in), 0
+        values[scale] = (reach / 127).astype(np.float32).reshape(graph.tensors[scale].shape)
+        values[zero_point] = np.array(zero, np.int8)
+    return values
+
+
 # Each takes `batch` as a keyword.
 ZOO: dict[str, Callable[..., Graph]] = {
     "mlp": _mlp,
@@ -248,4 +293,5 @@ ZOO: dict[str, Callable[..., Graph]] = {
     "squeezenet": _squeezenet,
     "mobilenet-v2": _mobilenet_v2,
     "transformer-tiny": _transformer,
+    "resnet-tiny-int8": _int8_network,
 }

@@ -4,9 +4,10 @@ import textwrap
 from pathlib import Path
 
 from farm.graph import FLOAT_MAX, OPS
-from farm.models.onnx import constants
+from farm.models.onnx import constants, quantization
 from farm.models.onnx import operators as onnx_operators
 from farm.models.relay import operators as relay_operators
+from farm.models.tflite import operators as tflite_operators
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "ops.md"
 MARKER = "<!-- The rest is generated: python tests/models/test_op_tables.py -->\n"
@@ -41,7 +42,13 @@ def generated():
             "## Read from ONNX",
             names(onnx_operators.OPERATORS),
             "These are read only where every operand is a constant:",
-            names(only_constant) + "\n",
+            names(only_constant),
+            "From onnxruntime's domain, `com.microsoft`:",
+            names(quantization.DOMAINS["com.microsoft"]),
+            "From QONNX's:",
+            names(quantization.DOMAINS["qonnx.custom_op.general"]),
+            "## Read from TFLite",
+            names(tflite_operators.OPERATORS) + "\n",
         ]
     )
 
