@@ -39,7 +39,7 @@ COMMANDS = {
     "reduce": ("diagnosis", "Shrink a failure to a small Calyx test."),
     "bisect": ("diagnosis", "Find the compiler commit behind a failure."),
     "passes": ("exploration", "Test Calyx's and TVM's passes one by one."),
-    "explore": ("exploration", "Hunt for failures with random networks."),
+    "explore": ("exploration", "Hunt for failures with random networks or programs."),
     "gate": ("gate", "Find what a change to the compiler broke."),
     "inspect": ("models", "List a model's layers and predict its run time."),
     "export": ("models", "Write a model as Graph JSON or ONNX."),
