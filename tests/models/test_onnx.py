@@ -27,6 +27,19 @@ def assert_agrees(model, **inputs):
     return theirs
 
 
+def test_an_attention_mask_that_is_not_given_hides_nothing(tmp_path):
+    nodes = [
+        make_node("Cast", ["attention_mask"], ["kept"], to=onnx.TensorProto.FLOAT),
+        make_node("Mul", ["x", "kept"], ["masked"]),
+        make_node("Erf", ["masked"], ["y"]),
+    ]
+    proto = onnx_model(nodes, {"x": [1, 3], "attention_mask": [1, 3]}, ["y"])
+    proto.graph.input[1].type.tensor_type.elem_type = onnx.TensorProto.INT64
+    model = load_model(saved(proto, tmp_path))
+    assert "'attention_mask' counts as all ones; --input can give it" in model.notices
+    assert assert_agrees(model, x=noise(1, 3))["y"].all()
+
+
 def classifier(opset=17):
     """As PyTorch exports `x.view(x.size(0), -1)` with an open batch."""
     weights = {"w": noise(4, 3, 3, 3), "b": noise(4), "fc": noise(5, 36), "zero": np.int64(0)}

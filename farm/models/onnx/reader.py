@@ -206,6 +206,8 @@ class _Reader:
                 self.translation.settable.add(value)
                 if name in self.feed.named:
                     value.array = _setting(self.feed.named[name], shapes[name], dtype)
+                elif name.endswith("attention_mask") and dtype not in data:
+                    self.translation.assume_ones(value)
 
     def convert(self, node: NodeProto, stripped: bool) -> tuple[Value, ...] | None:
         op, name = node.op_type, next(filter(None, node.output), "")
