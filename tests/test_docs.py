@@ -152,7 +152,7 @@ def test_the_python_example_runs(workspace, tmp_path):
     ("typed", "offered"),
     [
         ("farm bis", "plain,bisect"),
-        ("farm submit len", "plain,lenet"),
+        ("farm submit mob", "plain,mobilenet-v2"),
         ("farm submit ./", "file,./"),
         ("farm submit mlp --sch", "plain,--schedule"),
     ],
