@@ -24,6 +24,11 @@ void vl_stop_maybe(const char* file, int line, const char* scope, bool maybe);
 #define VL_MULS_QQQ(width, left, right) \
     ((width) == 64 ? QData(left) * QData(right) : (VL_MULS_QQQ)(width, left, right))
 
+// A whole chunk of a wide signal is one store, so that a loop of them becomes a copy.
+#define VL_ASSIGNSEL_WI(width, bits, low, signal, value) \
+    ((bits) == 32 && (low) % 32 == 0 ? void((signal)[(low) / 32] = (value)) \
+                                     : (VL_ASSIGNSEL_WI)(width, bits, low, signal, value))
+
 namespace farm {
 
 enum class Role { input, output, free };

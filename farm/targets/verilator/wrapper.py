@@ -35,13 +35,16 @@ _PORTS = ("addr0", "content_en", "write_en", "write_data", "read_data", "done")
 
 def _serve(index: int, memory: Memory) -> list[str]:
     m = f"m{index}"
-    chunks = [f"[{32 * n} +: {min(32, memory.width - 32 * n)}]" for n in range(memory.chunks)]
+    whole, rest = divmod(memory.width, 32)
+    chunks = [(f"for (n = 0; n < {whole}; n++) ", "n", "[32 * n +: 32]")] * bool(whole)
+    chunks += [("", str(whole), f"[{32 * whole} +: {rest}]")] * bool(rest)
     stores = [
-        f'$c("farm::store(", word, ", {n}, ", 32\'({m}_write_data{c}), ");");'
-        for n, c in enumerate(chunks)
+        f'{loop}$c("farm::store(", word, ", ", {n}, ", ", 32\'({m}_write_data{bits}), ");");'
+        for loop, n, bits in chunks
     ]
     loads = [
-        f'{m}_read_data{c} <= $c32("farm::load(", word, ", {n})");' for n, c in enumerate(chunks)
+        f'{loop}{m}_read_data{bits} <= $c32("farm::load(", word, ", ", {n}, ")");'
+        for loop, n, bits in chunks
     ]
 
     def locate(access: str) -> str:
@@ -53,6 +56,7 @@ def _serve(index: int, memory: Memory) -> list[str]:
         f"logic [{memory.width - 1}:0] {m}_write_data, {m}_read_data;",
         "always_ff @(posedge clk) begin",
         "  automatic longint word;",
+        "  automatic int unsigned n;",
         f"  {m}_done <= running && {m}_content_en;",
         f"  if (!running) {m}_read_data <= 0;",
         f"  else if ({m}_content_en && {m}_write_en) begin",
