@@ -53,8 +53,18 @@ from farm.fpga import (
     design_identity,
     nextpnr,
 )
+from farm.lowering import WIDE_LANES
 from farm.models import ZOO
-from farm.plan import Plan, Request, Simulate, find_capacity, is_runt_file, is_snapshot, make_plan
+from farm.plan import (
+    Plan,
+    Request,
+    Simulate,
+    find_capacity,
+    is_runt_file,
+    is_snapshot,
+    make_plan,
+    without_wide_lanes,
+)
 from farm.scheduler import Session, queue_executor
 from farm.store import compare_figures, save_area
 from farm.targets import Capacity, TargetSpec, board_capacity, known_answer_design
@@ -79,6 +89,8 @@ _USEFUL_ELEMENTS = 1 << 22
 )
 def emit(request: Request, out: Path | None, data: bool | None) -> None:
     """Write each layer of MODEL, or with --whole all of it, as Calyx, Verilog and a fud test."""
+    if request.lanes == WIDE_LANES:
+        raise InputError(f"fud cannot read the words of {WIDE_LANES} lanes; use fewer --lanes")
     workspace = Workspace()
     plan = make_plan(request, workspace, internal_memories=True)
     if request.design or not plan.reference:
@@ -148,7 +160,7 @@ def area(request: Request, shell: str | None, timing: bool, queue: bool, as_json
     """
     lanes = nextpnr.LANES if timing else KINDS[shell].lanes if shell else None
     if request.lanes is None and _is_lowered(request):
-        request = msgspec.structs.replace(request, lanes=lanes)
+        request = without_wide_lanes(msgspec.structs.replace(request, lanes=lanes), Workspace())
     plans: list[Plan] = []
     try:
         with interruptible(), Session() as session:
@@ -209,7 +221,7 @@ def _row(cycles: int, size: Area, label: str) -> tuple[str, str, str, str, str, 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-class _Kernel(Struct, frozen=True):
+class _BoardKernel(Struct, frozen=True):
     design: Design
     layers: tuple[str, ...]
 
@@ -312,7 +324,11 @@ def bitstream(
 
 
 def _build(
-    kernels: list[_Kernel], kind: str, workspace: Workspace, options: dict[str, Any], queued: bool
+    kernels: list[_BoardKernel],
+    kind: str,
+    workspace: Workspace,
+    options: dict[str, Any],
+    queued: bool,
 ) -> list[Bitstream]:
     executor: Executor
     with ExitStack() as stack:
@@ -334,14 +350,14 @@ def _build(
     return [built[task.id] for task in tasks]
 
 
-def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[_Kernel]:
+def _kernels(request: Request, board: BoardKind, workspace: Workspace) -> list[_BoardKernel]:
     """The designs to build, all of which are known to fit before the first is synthesized."""
-    kernels = [_Kernel(known_answer_design(), (KNOWN_ANSWER,))]
+    kernels = [_BoardKernel(known_answer_design(), (KNOWN_ANSWER,))]
     if request.model != KNOWN_ANSWER:
         with open_context(workspace) as context:
             plan = make_plan(request, workspace, capacity=_capacity(request, board, workspace))
             kernels += (
-                _Kernel(compile_design(b, context), layers) for b, layers in kernels_of(plan)
+                _BoardKernel(compile_design(b, context), layers) for b, layers in kernels_of(plan)
             )
     for kernel in kernels:
         check_fit(kernel.design, board)
@@ -359,7 +375,7 @@ def _capacity(request: Request, board: BoardKind, workspace: Workspace) -> Capac
 
 
 def _entry(
-    kernel: _Kernel, board: BoardKind, built: Bitstream, output: Path | None
+    kernel: _BoardKernel, board: BoardKind, built: Bitstream, output: Path | None
 ) -> _BundleEntry:
     bundle = Path(built.bundle) if built.bundle else None
     if bundle and output and output.resolve() != bundle.parent:

@@ -78,7 +78,9 @@ _OPTIONS = (
         help="Fast static pipelines (default), or ordinary Calyx control.",
     ),
     click.option(
-        "--lanes", type=int, help=f"Multipliers side by side [{DEFAULT_LANES} in Verilator]."
+        "--lanes",
+        type=int,
+        help=f"Multipliers side by side [{DEFAULT_LANES}, or more for a large model in Verilator].",
     ),
     click.option(
         "--fuse/--no-fuse", default=True, help="--no-fuse compares every intermediate tensor."

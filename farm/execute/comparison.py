@@ -4,6 +4,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from farm.calyx import fud
@@ -25,6 +26,11 @@ def compare(
     """Compares a memory with what it should hold. `stored` is the artifact of `actual`."""
     expect = binding.expect
     assert expect
+    if isinstance(expect, TensorSlice) and expect.packing:
+        # Its words are too wide to be numbers, so differences are found in their 32-bit chunks.
+        chunks = Binding(words=expected.size, expect=Bits(image="", shape=expected.shape))
+        flat = actual.reshape(-1, 1), expected.reshape(-1, 1)
+        return compare(structs.replace(memory, width=32), chunks, *flat, stored)
     # A memory of the wrong size must fail here, not be broadcast.
     wrong = (actual.reshape(expected.shape) != expected).any(axis=1).reshape(expect.shape)
     summary = {"memory": memory.name, "image": stored, "elements": wrong.size}

@@ -49,6 +49,7 @@ def _assemble(
             if (
                 isinstance(window, TensorSlice)
                 and window.tensor == output.storage
+                and not window.packing
                 and memory.name in images
             ):
                 values = from_image(

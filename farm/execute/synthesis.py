@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from farm.design import Design
+from farm.errors import UnsupportedError
 from farm.execute.build import compile_design
 from farm.execute.executor import Executor
 from farm.execute.runner import Context, Needs
 from farm.fpga import KINDS, nextpnr, yosys
 from farm.hashing import hash_fields
+from farm.lowering import WIDE_LANES
 from farm.plan import Build, PlaceAndRoute, Plan, RecordResult, Synthesize, Task
 from farm.verdict import Area, AreaReport, CriticalPath, Failure, KernelArea, RunResult, Verdict
 
@@ -27,9 +30,16 @@ class _Kernel(NamedTuple):
     route: str | None
 
 
+def _synthesizable(build: Build, context: Context) -> Design:
+    design = compile_design(build, context)
+    if "module farm_dot" in design.verilog:
+        raise UnsupportedError(f"{WIDE_LANES} lanes are too many to synthesize; use fewer --lanes")
+    return design
+
+
 def synthesize(work: Synthesize, needs: Needs, context: Context) -> RecordResult:
     """Counts the cells of a kernel with yosys."""
-    artifacts, design = context.artifacts, compile_design(work.build, context)
+    artifacts, design = context.artifacts, _synthesizable(work.build, context)
     sources = yosys.synthesis_sources(design, KINDS[work.shell] if work.shell else None)
     key = hash_fields("cells", sources, yosys.VERSION, yosys.FLOW)
     cells = artifacts.recall(key, dict[str, int]) if work.build.reuse else None
@@ -43,7 +53,7 @@ def synthesize(work: Synthesize, needs: Needs, context: Context) -> RecordResult
 
 def place_and_route(work: PlaceAndRoute, needs: Needs, context: Context) -> RecordResult:
     """Finds the critical path of a kernel with yosys and nextpnr."""
-    artifacts, design = context.artifacts, compile_design(work.build, context)
+    artifacts, design = context.artifacts, _synthesizable(work.build, context)
     sources = nextpnr.timing_sources(design, KINDS[work.shell] if work.shell else None)
     tools = yosys.VERSION, nextpnr.FLOW, nextpnr.version(), nextpnr.OPTIONS
     key = hash_fields("critical path", sources, tools)

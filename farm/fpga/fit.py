@@ -68,6 +68,8 @@ def _primitive_needs(name: str, parameters: Mapping[str, int]) -> dict[str, int]
         sizes = [n for key, n in parameters.items() if key.endswith("SIZE") and "IDX" not in key]
         # A memory that is read without a clock is made of LUTs.
         return {"block RAMs": block_rams(width, prod(sizes))} if name.startswith("seq") else {}
+    if name == "farm_dot":
+        return {"DSP slices": parameters["LEFT"] // 32 * 4}
     if "mult" in name:
         # A wide multiplier mostly holds 32-bit operands that were extended, which synthesis sees.
         operands = [parameters.get(side, min(width, 32)) for side in ("LEFT", "RIGHT")]

@@ -17,7 +17,7 @@ from farm.fpga import VIVADO_POOL
 from farm.jobs.branches import BranchBuild, build_compiler, build_front_end
 from farm.jobs.claims import Claim
 from farm.jobs.job import IN_CHECKOUT, Cell
-from farm.plan import make_plan
+from farm.plan import make_plan, without_wide_lanes
 from farm.scheduler import (
     JobCell,
     OnProgress,
@@ -140,6 +140,8 @@ class Cells:
             command = self.front_end(cell.front_end, self._seconds_left())
             request = replace(request, front_end=command)
         session, priority = self._session, self._job.priority
+        if self._job.area:
+            request = without_wide_lanes(request, session.workspace)
         if traits_of(request.target).pool == BOARD_POOL and session.offers(VIVADO_POOL):
             place = JobCell(self._job.name, self._claim.id, None)
             with queue_executor(session, "bitstreams", priority, place) as executor:

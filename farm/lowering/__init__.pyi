@@ -3,6 +3,7 @@ from .datapath import content_words as content_words
 from .fusion import Layer as Layer
 from .fusion import find_layers as find_layers
 from .fusion import find_stages as find_stages
+from .lanes import WIDE_LANES as WIDE_LANES
 from .placement import TensorSlice as TensorSlice
 from .program import Schedule as Schedule
 from .program import lower as lower

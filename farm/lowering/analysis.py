@@ -1,8 +1,6 @@
-"""What a nest's reads and writes imply for fusion, lanes, padding and cost."""
+"""What a nest's reads and writes imply for fusion, padding and cost."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import replace
 
 from farm.graph import (
     Access,
@@ -20,14 +18,6 @@ from farm.graph import (
     substitute_axes,
     walk,
 )
-
-
-@dataclass(frozen=True)
-class Reuse:
-    """An axis along which only `weights` changes, so that lanes can share every other read."""
-
-    axis: str
-    weights: Access
 
 
 def reads(expression: Expression) -> list[Access]:
@@ -79,42 +69,14 @@ def is_slow(nest: Nest) -> bool:
     )
 
 
-def _factors(nest: Nest) -> tuple[Access, Access] | None:
+def factors(nest: Nest) -> tuple[Read, Read] | None:
+    """The two reads of a sum of products."""
     match reductions(nest):
         case [Reduce("add", Apply("multiply", (Read() as left, Read() as right)))]:
-            return left.access, right.access
+            return left, right
     return None
 
 
 def count_macs(nest: Nest) -> int:
     """The nest's multiply-accumulates; 0 unless it is a sum of products."""
-    return nest.steps if _factors(nest) else 0
-
-
-def find_reuse(nest: Nest, packable: Collection[str]) -> Reuse | None:
-    """The best axis to spread over lanes, whose weights the host may pack into wide words."""
-    factors = _factors(nest)
-    if factors is None:
-        return None
-    found = [
-        Reuse(name, weights)
-        for shared, weights in (factors, factors[::-1])
-        if weights.tensor in packable and not guards(weights.index, weights.shape, nest.extents)
-        for name, extent in nest.outer.items()
-        if extent > 1
-        and weights.address.coefficient(name)
-        and not any(coordinate.coefficient(name) for coordinate in shared.index)
-    ]
-    # The second factor is the weights by convention, and wins even over a longer axis.
-    return max(found, key=lambda r: (r.weights is factors[1], nest.outer[r.axis]), default=None)
-
-
-def count_cycles(nest: Nest, reuse: Reuse | None, lanes: int) -> int:
-    """The pipelined schedule's steps: one for each term of a block of sums, one for each output."""
-    outputs = prod(nest.outer.values())
-    if not reductions(nest):
-        return outputs
-    blocks = outputs
-    if reuse:
-        blocks = outputs // nest.outer[reuse.axis] * -(-nest.outer[reuse.axis] // lanes)
-    return blocks * prod(nest.inner.values()) + outputs
+    return nest.steps if factors(nest) else 0

@@ -10,7 +10,6 @@ from farm.lowering.placement import Content, TensorSlice
 ADDRESS_WIDTH = 32
 NOMINAL_WORDS = 1 << 30
 """The declared size of a memory behind ports, whose real size no Verilog depends on."""
-LEAST = -(1 << MAX_WIDTH - 1)
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,9 @@ class Datapath(ABC):
     def setting(self, value: int) -> Signal:
         return literal(value)
 
+    def bounds(self, clamp: nests.Clamp) -> tuple[Signal, Signal]:
+        return self.evaluate(clamp.low), self.evaluate(clamp.high)
+
     def memory(self, stem: str, content: Content, written: bool = False) -> str:
         words = content_words(content) if self._sized else NOMINAL_WORDS
         shape = content_width(content), words, ADDRESS_WIDTH
@@ -137,7 +139,7 @@ class Datapath(ABC):
                 kept = self.net.resize(self.evaluate(node.operand), node.width)
                 return self.net.resize(kept, node.width + (not node.signed), signed=False)
             case nests.Clamp():
-                value, low, high = map(self.evaluate, nests.children(node))
+                value, (low, high) = self.evaluate(node.operand), self.bounds(node)
                 value = self._extreme("std_slt", self._extreme("std_sgt", value, low), high)
                 return self.net.resize(value, max(low.width, high.width))
             case nests.Apply():

@@ -1,10 +1,21 @@
 """Builds the cells of one Calyx component. Values are two's complement, and as wide as needed."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 MAX_WIDTH = 64
+
+# Effort is delay in rough units, of about two thirds of a nanosecond on an ECP5.
+_STAGE_EFFORT = 16
+MEMORY_EFFORT = 11
+_WIRING = ("std_slice", "std_signext", "std_pad", "std_bit_slice", "std_cat")
+_EFFORTS = {
+    **dict.fromkeys(_WIRING, 0),
+    **dict.fromkeys(("std_and", "std_or", "std_not"), 1),
+    "std_mux": 2,
+    "farm_multiply": _STAGE_EFFORT,
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,13 @@ class Signal:
     """The pipeline stage in which it is valid. None if it holds still."""
     value: int | None = None
     """Set for a literal."""
+    effort: int = 0
+    """The delay of the logic since the last register."""
+
+
+def unstaged(signal: Signal) -> Signal:
+    """The signal as it is now, whatever its stage."""
+    return replace(signal, time=None)
 
 
 def literal(value: int, width: int | None = None) -> Signal:
@@ -48,13 +66,19 @@ def block(head: str, lines: Iterable[str]) -> str:
 
 
 class Netlist:
-    """A component's cells and wires. Operands of different stages are lined up with registers."""
+    """A component's cells and wires.
+
+    Among signals that have a stage, registers cut long paths, and line up operands.
+    """
 
     def __init__(self) -> None:
         self.cells: list[str] = []
-        self.clocked: list[str] = []
-        """Assignments to the registers that `delay` added, to be active in every step."""
-        self.clocked_inputs: list[Signal] = []
+        self.step: list[str] = []
+        """Assignments to registers and memories, to be active in every step of a pipeline."""
+        self.driving: list[Signal] = []
+        """The signals that those read."""
+        self.is_valid: Callable[[int], Signal] = lambda time: TRUE
+        """Whether a stage holds a value. Only then is it passed on, or simulated at all."""
         self._counts: Counter[str] = Counter()
         self._logic: dict[str, Mapping[str, Signal]] = {}
         self._known: dict[object, Signal] = {}
@@ -68,19 +92,34 @@ class Netlist:
         self.cells.append(f"{prefix}{name} = {primitive}({', '.join(map(str, parameters))});")
         return name
 
-    def register(self, stem: str, width: int, time: int | None = None) -> Signal:
-        return Signal(f"{self.instance(stem, 'std_reg', width)}.out", width, time)
+    def register(self, stem: str, width: int) -> Signal:
+        return Signal(f"{self.instance(stem, 'std_reg', width)}.out", width)
+
+    def drive(self, cell: str, **ports: Signal) -> None:
+        self.step += assign(cell, **ports)
+        self.driving += ports.values()
+
+    def update(self, register: Signal, value: Signal, enable: Signal = TRUE) -> None:
+        self.drive(cell_of(register), in_=value, write_en=enable)
+
+    @staticmethod
+    def effort(primitive: str, width: int = 1) -> int:
+        """A cell's delay. Those that are not listed have a carry chain."""
+        return _EFFORTS.get(primitive, 3 + width // 16)
 
     def logic(
         self, primitive: str, parameters: Sequence[int], width: int, **ports: Signal
     ) -> Signal:
+        effort = self.effort(primitive, parameters[0])
+        ports = {port: self.ready(signal, effort) for port, signal in ports.items()}
         time = max((s.time for s in ports.values() if s.time is not None), default=None)
         ports = {port: self.at(signal, time) for port, signal in ports.items()}
         key = (primitive, *parameters, *ports.items())
         if key not in self._known:
             name = self.instance(primitive.partition("_")[2], primitive, *parameters)
             self._logic[name] = ports
-            self._known[key] = Signal(f"{name}.out", width, time)
+            effort += max(signal.effort for signal in ports.values())
+            self._known[key] = Signal(f"{name}.out", width, time, effort=effort)
         return self._known[key]
 
     def cone(self, signals: Iterable[Signal]) -> list[str]:
@@ -98,10 +137,18 @@ class Netlist:
         if signal.time is None:
             return signal
         if signal not in self._known:
-            self._known[signal] = self.register("stage", signal.width, signal.time + 1)
-            self.clocked += load(self._known[signal], signal)
-            self.clocked_inputs.append(signal)
+            register = self.register("stage", signal.width)
+            self.update(register, signal, self.is_valid(signal.time))
+            self._known[signal] = replace(register, time=signal.time + 1)
         return self._known[signal]
+
+    def ready(self, signal: Signal, effort: int) -> Signal:
+        """The signal, in a stage that has room for that much more logic."""
+        return self.delay(signal) if effort and signal.effort + effort > _STAGE_EFFORT else signal
+
+    def settled(self, signal: Signal) -> Signal:
+        """The signal, straight from a register."""
+        return self.ready(signal, _STAGE_EFFORT)
 
     def at(self, signal: Signal, time: int | None) -> Signal:
         while signal.time is not None and time is not None and signal.time < time:

@@ -1,127 +1,129 @@
 """The pipelined schedule: one loop step a cycle, over several lanes, with shapes as settings.
 
-For each block of outputs, a kernel first sums: each lane takes one term a cycle. Then it drains:
-the totals pass through one copy of the rest of the expression, one output a cycle.
+For each block of outputs, a kernel first sums: each lane takes a term, or several, a cycle. Then it
+drains: the totals pass through one copy of the rest of the expression, one output a cycle.
 """
 
-from collections.abc import Collection
 from dataclasses import replace
+from math import prod
 
 from farm.graph import Affine, Nest, axis, nests
-from farm.lowering.analysis import count_cycles, drop_unit_axes, find_reuse, guards, reductions
-from farm.lowering.datapath import ADDRESS_WIDTH, LEAST, Datapath, Kernel, table_window
+from farm.lowering.analysis import drop_unit_axes, guards, reductions
+from farm.lowering.datapath import ADDRESS_WIDTH, Datapath, Kernel, table_window
+from farm.lowering.digits import divider, square_root
+from farm.lowering.lanes import Lanes, Loops, Packed, count_cycles, find_lanes
 from farm.lowering.netlist import (
     FALSE,
     MAX_WIDTH,
+    MEMORY_EFFORT,
     TRUE,
-    Netlist,
     Signal,
     assign,
     block,
     literal,
     load,
+    unstaged,
 )
-from farm.lowering.odometer import ZERO, Loops, Odometer, State
-from farm.lowering.placement import Packing, TensorSlice
+from farm.lowering.odometer import ZERO, Flag, Odometer, State
+from farm.lowering.placement import TensorSlice
 
-MULTIPLIER = """comb primitive farm_multiply[LEFT, RIGHT, OUT](
+PRIMITIVES = {
+    "farm_multiply": """comb primitive farm_multiply[LEFT, RIGHT, OUT](
   @data left: LEFT, @data right: RIGHT
 ) -> (out: OUT) {
   assign out = OUT'($signed(left)) * OUT'($signed(right));
-}"""
+}""",
+    # As a loop, it compiles in the time of one multiplier, and to vector instructions. Verilator
+    # keeps `sum` and `n` in local variables only because every cycle first assigns them.
+    "farm_dot": """primitive farm_dot[LEFT, RIGHT, LANE](
+  @clk clk: 1, enable: 1, @data left: LEFT, @data right: RIGHT
+) -> (@stable out: 64) {
+  localparam int unsigned TERMS = LEFT / 32;
+  logic [63:0] sum;
+  logic [31:0] n;
+  always @(posedge clk) begin
+    sum = 0;
+    n = 0;
+    if (enable) begin
+      /*verilator unroll_disable*/
+      for (n = 0; n < TERMS; n++)
+        sum = sum + 64'($signed(left[32 * n +: 32]))
+                  * 64'($signed(right[32 * (LANE * TERMS + n) +: 32]));
+      out <= sum;
+    end
+  end
+}""",
+}
+"""The farm's own primitives: a multiplier, and a row of them whose products are summed."""
 
 # Every kernel has at least this many, so that a dense layer and a padded convolution share one.
 _OUTER_LOOPS, _INNER_LOOPS, _GUARDS = 4, 3, 2
-_ONE = literal(1, ADDRESS_WIDTH)
-# Two subtractions between registers still meet the slow clocks that boards run at.
-_DIGITS_PER_STAGE = 2
 
 
-def pipelined_kernel(nest: Nest, lanes: int, packable: Collection[str], sized: bool) -> Kernel:
-    return _Pipeline(drop_unit_axes(nest), lanes, packable, sized).build()
+def pipelined_kernel(nest: Nest, multipliers: int, sized: bool) -> Kernel:
+    return Pipeline(drop_unit_axes(nest), find_lanes(nest, multipliers), sized).build()
 
 
 def _padded(loops: Loops, count: int) -> list[tuple[str, int]]:
     return [("", 1)] * (count - len(loops)) + list(loops)
 
 
-class _Pipeline(Datapath):
+def _rounded_up(bits: int) -> int:
+    """A width of few kinds, so that layers of different sizes share a kernel."""
+    return max(8, 1 << (bits - 1).bit_length())
+
+
+class Pipeline(Datapath):
     """Builds the pipelined kernel of one nest."""
 
-    def __init__(self, nest: Nest, lanes: int, packable: Collection[str], sized: bool) -> None:
+    def __init__(self, nest: Nest, lanes: Lanes | None, sized: bool) -> None:
         super().__init__(sized)
-        self._nest = nest
-        self._reuse = find_reuse(nest, packable) if lanes > 1 else None
-        self._lanes = lanes if self._reuse else 1
+        self._nest, self._lanes = nest, lanes
         self._state = State(self.net)
-        self._requests: list[tuple[str, dict[str, Signal]]] = []
-        self._reads: dict[tuple[nests.Read, bool], Signal] = {}
-        self._summing = False
+        self._reads: dict[tuple[nests.Read, Flag], Signal] = {}
+        outer, count, spare = _padded(list(nest.outer.items()), _OUTER_LOOPS), 1, 0
+        if lanes:
+            outer = [lanes.outer[0], *_padded(lanes.outer[1:], _OUTER_LOOPS - 1)]
+            count, spare = lanes.count, -nest.outer[lanes.axis] % lanes.count
+        inner = _padded(lanes.inner if lanes else list(nest.inner.items()), _INNER_LOOPS)
+        self._odometer = Odometer(self._state, outer, inner * bool(reductions(nest)), count, spare)
+        self._phase: Flag = "summing"
+        self._now = 1
+        """The stage in which the phase's expressions begin."""
+        self.net.is_valid = self._valid
 
-        self._outer = _padded(list(nest.outer.items()), _OUTER_LOOPS)
-        if self._reuse:
-            rest = [loop for loop in nest.outer.items() if loop[0] != self._reuse.axis]
-            blocks = self._reuse.axis, -(-nest.outer[self._reuse.axis] // lanes)
-            self._outer = [blocks, *_padded(rest, _OUTER_LOOPS - 1)]
-        self._inner = _padded(list(nest.inner.items()), _INNER_LOOPS) if reductions(nest) else []
-        self._odometer = Odometer(self._state, self._outer + self._inner)
-        self._sequence()
-
-    def _sequence(self) -> None:
-        """The flags that say what each cycle does."""
-        net, state, odometer = self.net, self._state, self._odometer
-        self._active = state.register("active", TRUE)
-        self._drain = self._advance = self._step = self._active
-        if self._inner:
-            self._sum = state.register("summing", TRUE)
-            self._drain = self._advance = net.both(self._active, net.invert(self._sum))
-            if self._reuse:
-                self._lane = lane = state.register("lane", ZERO)
-                spare = state.setting((self._nest.outer[self._reuse.axis] - 1) % self._lanes)
-                full = literal(self._lanes - 1, ADDRESS_WIDTH)
-                last = net.choose(odometer.at_end[0], spare, full)
-                self._last_lane = net.compare("std_eq", lane, last)
-                state.count(lane, _ONE, self._last_lane, self._drain)
-                self._advance = net.both(self._drain, self._last_lane)
-            # The inner loops wait at their last position until the drain is over.
-            more_terms = net.invert(odometer.finished(len(self._outer)))
-            self._step = net.either(more_terms, self._advance)
-            more_blocks = net.both(self._advance, net.invert(odometer.finished(0)))
-            state.update(self._sum, net.choose(self._sum, more_terms, more_blocks))
-        odometer.drive(self._step)
-        self._final = net.both(odometer.finished(0), self._advance)
-        state.update(self._active, FALSE, self._final)
+    def _valid(self, time: int) -> Signal:
+        """Whether that stage holds a step of the phase that is being built."""
+        return self._odometer.flag(self._phase, time)
 
     def build(self) -> Kernel:
-        net, store = self.net, self._nest.store
-        value = net.resize(self.evaluate(self._nest.value), store.dtype.width)
-        output = self.memory("result", TensorSlice.of(store), written=True)
-        time = value.time or 0
-        valid = self._flag_at(self._drain, time)
-        address = net.at(self.coordinate(store.address), time)
-        ports = {"addr0": address, "content_en": valid, "write_en": valid, "write_data": value}
-        self._requests.append((output, ports))
+        net, window = self.net, self.result_window()
+        totals = list(map(self.evaluate, reductions(self._nest)))
+        self._phase, self._now = "draining", max((t.time or 0 for t in totals), default=1)
+        value = net.settled(net.resize(self.evaluate(self._nest.value), window.width))
+        time = value.time or self._now
+        valid, address = self._valid(time), self._position(self._nest.store.address, time)
+        output = self.memory("result", window, written=True)
+        net.drive(output, addr0=address, content_en=valid, write_en=valid, write_data=value)
         running = self._state.register("running", TRUE)
-        self._state.update(running, FALSE, self._flag_at(self._final, time))
+        net.update(running, FALSE, self._odometer.flag("final", time))
 
-        used = [signal for _, ports in self._requests for signal in ports.values()]
-        used += [signal for update in self._state.updates for signal in update[1:]]
-        step = net.cone(used + net.clocked_inputs) + net.clocked + self._state.step_lines()
-        step += [line for memory, ports in self._requests for line in assign(memory, **ports)]
-        self.wires += [
-            block("static<1> group step", step),
-            block("static<1> group start", self._state.start_lines()),
-        ]
         prologue = block("static seq", [*self._load_settings(), "start;"])
+        start = [line for pair in self._state.starts for line in load(*pair)]
+        step = net.cone(net.driving) + net.step
+        self.wires += [block("static<1> group step", step), block("static<1> group start", start)]
         control = block("seq", [prologue, block(f"while {running.port}", ["step;"])])
-        cycles = count_cycles(self._nest, self._reuse, self._lanes)
+        cycles = count_cycles(self._nest, self._lanes)
         return self.kernel(control, cycles + len(self._state.settings) + time + 8)
+
+    def result_window(self) -> TensorSlice:
+        return TensorSlice.of(self._nest.store)
 
     def _load_settings(self) -> list[str]:
         """Loads the settings by shifting them through their registers, which needs no decoder."""
         registers, values = zip(*self._state.settings, strict=True)
         memory, cursor = self.memory("settings", values), self.net.register("cursor", ADDRESS_WIDTH)
-        following = self.net.binary("std_add", cursor, _ONE)
+        following = self.net.binary("std_add", cursor, literal(1))
         fetch = assign(memory, addr0=cursor, content_en=TRUE) + load(cursor, following)
         sources = [*registers[1:], Signal(f"{memory}.read_data", ADDRESS_WIDTH)]
         shift = [line for pair in zip(registers, sources, strict=True) for line in load(*pair)]
@@ -133,151 +135,125 @@ class _Pipeline(Datapath):
         overlapped = block(f"static repeat {len(values) - 1}", ["static par { fetch; shift; }"])
         return ["rewind;", "fetch;", overlapped, "shift;"]
 
-    def _flag_at(self, flag: Signal, time: int) -> Signal:
-        """The flag at a later stage. Unlike data's, its registers are cleared at the start."""
-        while (flag.time or 0) < time:
-            flag = self.net.delay(flag)
-            if (flag, FALSE) not in self._state.starts:
-                self._state.starts.append((flag, FALSE))
-        return flag
-
     def coordinate(self, value: Affine) -> Signal:
-        """`value` at the term being summed, or at the output being drained."""
-        lane_axis = self._reuse.axis if self._reuse else ""
-        by_block = value.substitute({lane_axis: axis(lane_axis) * self._lanes})
-        if self._summing:
-            return self._odometer.track(by_block, len(self._outer + self._inner), self._step)
-        position = self._odometer.track(by_block, len(self._outer), self._advance)
-        if not self._reuse:
-            return position
-        offset = self._state.register("offset", ZERO)
-        stride = self._state.setting(value.coefficient(lane_axis))
-        self._state.count(offset, stride, self._last_lane, self._drain)
-        return self.net.binary("std_add", position, offset)
+        return self._position(value, self._now)
 
-    def _request(self, stem: str, window: TensorSlice, address: Signal, enable: Signal) -> Signal:
-        memory = self.memory(stem, window)
-        self._requests.append((memory, {"addr0": address, "content_en": enable}))
-        return Signal(f"{memory}.read_data", window.width, (address.time or 0) + 1)
+    def _position(self, value: Affine, time: int) -> Signal:
+        """`value` at the term being summed, or at the output being drained."""
+        if self._phase == "summing":
+            return self._odometer.at_term(value, time)
+        if not (lanes := self._lanes):
+            return self._odometer.at_output(value, None, time)
+        by_block = value.substitute({lanes.axis: axis(lanes.axis) * lanes.count})
+        return self._odometer.at_output(by_block, value.coefficient(lanes.axis), time)
+
+    def _request(
+        self, stem: str, window: TensorSlice, address: Signal, inside: Signal = TRUE
+    ) -> Signal:
+        memory, time = self.memory(stem, window), address.time or self._now
+        enable = self.net.both(self._valid(time), self.net.at(inside, time))
+        self.net.drive(memory, addr0=address, content_en=enable)
+        return Signal(f"{memory}.read_data", window.width, time + 1, effort=MEMORY_EFFORT)
 
     def setting(self, value: int) -> Signal:
         fits = literal(value).width <= ADDRESS_WIDTH
         return self._state.setting(value) if fits else literal(value)
 
+    def bounds(self, clamp: nests.Clamp) -> tuple[Signal, Signal]:
+        """A bound that is a setting is cut to the type that it saturates, and so is the result."""
+        low, high = super().bounds(clamp)
+        match clamp:
+            case nests.Clamp(_, nests.RuntimeConstant(least), nests.RuntimeConstant(most)):
+                width = _rounded_up(max(literal(least).width, literal(most).width))
+                return self.net.resize(low, width), self.net.resize(high, width)
+        return low, high
+
     def inside(self, box: nests.Inside) -> Signal:
         checks = guards(box.index, box.shape, self._nest.extents)
-        if self._summing:
+        if self._phase == "summing":
             checks += [(Affine(), 1)] * (_GUARDS - len(checks))
         # Compared without sign, a negative coordinate is above every limit.
         return self.net.both(
             *(self.net.compare("std_lt", self.coordinate(at), self.setting(n)) for at, n in checks)
         )
 
+    def _fetch(self, read: nests.Read, packed: Packed | None = None) -> tuple[Signal, Signal]:
+        """A read's word, and whether it lies inside the tensor. The memory is asked only if so."""
+        access = read.access
+        source = packed or Packed(TensorSlice.of(access), access.address)
+        inside = self.net.settled(self.inside(nests.Inside(access.index, access.shape)))
+        address = self._position(source.address, inside.time or self._now)
+        return self._request("operand", source.window, address, inside), inside
+
     def read(self, read: nests.Read) -> Signal:
-        if (read, self._summing) not in self._reads:
-            access = read.access
-            inside = self.inside(nests.Inside(access.index, access.shape))
-            enable = self.net.both(self._sum if self._summing else self._drain, inside)
-            bits = self._request(
-                "operand", TensorSlice.of(access), self.coordinate(access.address), enable
-            )
-            value = self.element(bits, access.dtype)
+        if (read, self._phase) not in self._reads:
+            bits, inside = self._fetch(read)
+            value = self.element(bits, read.access.dtype)
             if inside != TRUE:
                 fill = self.net.resize(self.setting(read.fill), value.width)
                 value = self.net.choose(inside, value, fill)
-            self._reads[read, self._summing] = value
-        return self._reads[read, self._summing]
+            self._reads[read, self._phase] = value
+        return self._reads[read, self._phase]
 
     def lookup(self, table: nests.Lookup, position: Signal) -> Signal:
-        enable = self._flag_at(self._drain, position.time or 0)
-        bits = self._request("table", table_window(table), position, enable)
+        bits = self._request("table", table_window(table), self.net.settled(position))
         return self.element(bits, table.dtype)
 
     def reduce(self, reduction: nests.Reduce) -> Signal:
-        self._summing = True
-        terms = self._lane_terms(reduction) if self._reuse else [self.evaluate(reduction.operand)]
-        self._summing = False
-        time = terms[0].time or 0
-        summing = self._flag_at(self._sum, time)
-        continuing = self._flag_at(self._sum, time + 1)
-        empty = literal(0 if reduction.kind == "add" else LEAST, MAX_WIDTH)
+        net, lanes = self.net, self._lanes
+        terms = self._products(lanes) if lanes else [self.evaluate(reduction.operand)]
+        terms = list(map(net.settled, terms))
+        time, width = terms[0].time or self._now, terms[0].width
+        if reduction.kind == "add":
+            growth = max(16, _rounded_up(prod(self._nest.inner.values()).bit_length()))
+            width = min(width + growth, MAX_WIDTH)
+        empty = literal(0 if reduction.kind == "add" else -(1 << width - 1), width)
         # Calyx sorts cells by name, and only lanes that lie in order become vector instructions.
-        totals = [self.net.register(f"total{n:03}_", MAX_WIDTH, time) for n in range(len(terms))]
+        totals = [net.register(f"total{n:03}_", width) for n in range(len(terms))]
         for total, term in zip(totals, terms, strict=True):
             # A drain comes before every sum, so a term is the first unless the last cycle summed.
-            so_far = self.net.choose(replace(continuing, time=time), total, empty)
-            self._state.update(total, self.combine(reduction.kind, so_far, term), summing)
-        return self.net.pick(self.net.at(self._lane, time), totals) if self._reuse else totals[0]
+            so_far = net.choose(self._valid(time + 1), total, empty)
+            net.update(
+                total, self.combine(reduction.kind, so_far, unstaged(term)), self._valid(time)
+            )
+        if not lanes:
+            return replace(totals[0], time=time)
+        first = literal(0, lanes.count.bit_length())
+        lane = self._state.ramp("lane", first, literal(1), self._odometer.flag("draining", time))
+        return replace(net.pick(lane, totals), time=time)
 
-    def _lane_terms(self, reduction: nests.Reduce) -> list[Signal]:
-        assert self._reuse
-        weights = self._reuse.weights
-        factors = [node for node in nests.walk(reduction) if isinstance(node, nests.Read)]
-        shared = self.evaluate(next(read for read in factors if read.access != weights))
-        loops = [lp for lp in self._outer + self._inner if weights.address.coefficient(lp[0])]
-        packing = Packing(
-            self._lanes,
-            extents=tuple(self._nest.extents[name] for name, _ in loops),
-            strides=tuple(weights.address.coefficient(name) for name, _ in loops),
-            offset=weights.address.offset,
-        )
-        address = Affine()
-        for name, extent in loops:
-            address = address * extent + axis(name)
-        position = self._odometer.track(address, len(self._outer + self._inner), self._step)
-        window = TensorSlice.of(weights, packing)
-        word = self._request("weights", window, position, self._sum)
-        slots = (
-            self.net.bits(word, n * window.slot, weights.dtype.width) for n in range(self._lanes)
-        )
-        values = (self.element(slot, weights.dtype) for slot in slots)
-        return [self.multiply(shared, v, min(shared.width + v.width, MAX_WIDTH)) for v in values]
+    def _products(self, lanes: Lanes) -> list[Signal]:
+        """What each lane adds to its total."""
+        net, window = self.net, lanes.weights.window
+        if lanes.shared_terms:
+            bits, inside = self._fetch(lanes.shared, lanes.shared_terms)
+            fill = self.setting(lanes.shared.fill)
+            while fill.width < bits.width:
+                fill = net.join(fill, fill)
+            shared = net.settled(net.choose(inside, bits, fill))
+        else:
+            shared = net.settled(self.evaluate(lanes.shared))
+        address = self._position(lanes.weights.address, (shared.time or 0) - 2)
+        word = net.settled(self._request("weights", window, address))
+        if lanes.shared_terms:
+            return [self._dot(shared, word, lane) for lane in range(lanes.count)]
+        dtype = window.number
+        slots = (net.bits(word, n * window.slot, dtype.width) for n in range(lanes.count))
+        weights = (self.element(bits, dtype) for bits in slots)
+        return [self.multiply(shared, w, min(shared.width + w.width, MAX_WIDTH)) for w in weights]
+
+    def _dot(self, left: Signal, right: Signal, lane: int) -> Signal:
+        cell = self.net.instance("dot", "farm_dot", left.width, right.width, lane)
+        time = left.time or 0
+        self.net.drive(cell, enable=self._valid(time), left=left, right=right)
+        return Signal(f"{cell}.out", MAX_WIDTH, time + 1)
 
     def multiply(self, left: Signal, right: Signal, width: int) -> Signal:
         parameters = left.width, right.width, width
         return self.net.logic("farm_multiply", parameters, width, left=left, right=right)
 
     def quotient(self, dividend: Signal, divisor: Signal) -> Signal:
-        return _divider(self.net, dividend, divisor)
+        return divider(self.net, dividend, divisor)
 
     def root(self, radicand: Signal) -> Signal:
-        return _square_root(self.net, radicand)
-
-
-def _divider(net: Netlist, dividend: Signal, divisor: Signal) -> Signal:
-    """Restoring division of non-negative values. Quotient bits shift in as the dividend's leave."""
-    width = min(divisor.width + 1, MAX_WIDTH)
-    divisor = net.resize(divisor, width)
-    remainder, digits = literal(0, width), net.resize(dividend, dividend.width - 1)
-    for step in range(digits.width):
-        remainder = _shift_in(net, remainder, net.bits(digits, digits.width - 1, 1))
-        remainder, fits = _subtract_if_fits(net, remainder, divisor)
-        digits = _shift_in(net, digits, fits)
-        if step % _DIGITS_PER_STAGE:
-            remainder, digits = net.delay(remainder), net.delay(digits)
-    return net.join(FALSE, digits)
-
-
-def _square_root(net: Netlist, radicand: Signal) -> Signal:
-    """The digit-by-digit root of a non-negative value, rounded down."""
-    count = radicand.width // 2
-    pairs = net.resize(radicand, 2 * count)
-    remainder, root = literal(0, count + 2), literal(0, count)
-    for step in range(count):
-        remainder = _shift_in(net, remainder, net.bits(pairs, 2 * (count - step - 1), 2))
-        remainder, fits = _subtract_if_fits(net, remainder, net.join(root, literal(1, 2)))
-        root = _shift_in(net, root, fits)
-        if step % _DIGITS_PER_STAGE:
-            remainder, root = net.delay(remainder), net.delay(root)
-    return net.join(FALSE, root)
-
-
-def _shift_in(net: Netlist, word: Signal, bits: Signal) -> Signal:
-    if word.width == bits.width:
-        return bits
-    return net.join(net.resize(word, word.width - bits.width), bits)
-
-
-def _subtract_if_fits(net: Netlist, remainder: Signal, amount: Signal) -> tuple[Signal, Signal]:
-    fits = net.compare("std_ge", remainder, amount)
-    return net.choose(fits, net.binary("std_sub", remainder, amount), remainder), fits
+        return square_root(self.net, radicand)

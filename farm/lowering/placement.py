@@ -9,23 +9,29 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from farm.design import Image, to_image
-from farm.graph import Access, Shape, parse_dtype
+from farm.graph import Access, DType, Shape, parse_dtype
 
 
-class Packing(Struct, frozen=True):
-    """Weights in the order that a kernel reads them, one word for all lanes.
+class Packing(Struct, frozen=True, omit_defaults=True):
+    """An operand in the order that a kernel reads it, one word for each step.
 
-    The first axis is spread over the lanes, block by block; spare lanes hold zero.
+    The first axis is spread over the lanes, and the last over each lane's terms, block by block.
+    Spare slots hold zero.
     """
 
     lanes: int
     extents: Shape
     strides: Shape
     offset: int
+    terms: int = 1
 
     @property
-    def blocks(self) -> int:
-        return -(-self.extents[0] // self.lanes)
+    def blocks(self) -> Shape:
+        """The words along each axis."""
+        blocks = list(self.extents)
+        blocks[0] = -(-blocks[0] // self.lanes)
+        blocks[-1] = -(-blocks[-1] // self.terms)
+        return tuple(blocks)
 
 
 class TensorSlice(Struct, frozen=True, omit_defaults=True, tag="window"):
@@ -50,19 +56,29 @@ class TensorSlice(Struct, frozen=True, omit_defaults=True, tag="window"):
         return tuple(slice(at, at + size) for at, size in zip(self.start, self.shape, strict=True))
 
     @property
+    def number(self) -> DType:
+        return parse_dtype(self.dtype)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
     def slot(self) -> int:
-        """The bits that a lane takes in a packed word."""
-        return next(bits for bits in (8, 16, 32) if bits >= parse_dtype(self.dtype).width)
+        """The bits that an element takes in a packed word."""
+        if self.packing and self.packing.terms > 1:
+            return 32
+        return next(bits for bits in (8, 16, 32) if bits >= self.number.width)
 
     @property
     def width(self) -> int:
-        return self.slot * self.packing.lanes if self.packing else parse_dtype(self.dtype).width
+        if self.packing:
+            return self.slot * self.packing.lanes * self.packing.terms
+        return self.number.width
 
     @property
     def words(self) -> int:
-        if self.packing:
-            return self.packing.blocks * prod(self.packing.extents[1:])
-        return prod(self.shape)
+        return prod(self.packing.blocks) if self.packing else self.size
 
     def take(self, tensor: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(tensor.reshape(self.whole)[self.box])
@@ -82,9 +98,16 @@ def _pack(values: NDArray[Any], packing: Packing, slot: int) -> Image:
     flat = np.ascontiguousarray(values).reshape(-1)
     strides = [stride * flat.itemsize for stride in packing.strides]
     weights = as_strided(flat[packing.offset :], packing.extents, strides, writeable=False)
-    slots_per_word = -(-packing.lanes * slot // 32) * 32 // slot
-    words = np.zeros((packing.blocks, *packing.extents[1:], slots_per_word), dtype=f"<u{slot // 8}")
-    for block in range(packing.blocks):
-        group = weights[block * packing.lanes : (block + 1) * packing.lanes]
-        words[block, ..., : len(group)] = np.moveaxis(group, 0, -1)
+    lanes, terms, blocks = packing.lanes, packing.terms, packing.blocks
+    slots_per_word = -(-lanes * terms * slot // 32) * 32 // slot
+    words = np.zeros((*blocks, slots_per_word), dtype=f"<u{slot // 8}")
+    for block in range(blocks[0]):
+        group = weights[block * lanes : (block + 1) * lanes]
+        if terms == 1:
+            words[block, ..., : len(group)] = np.moveaxis(group, 0, -1)
+            continue
+        if spare := -group.shape[-1] % terms:
+            group = np.pad(group, [(0, 0)] * (group.ndim - 1) + [(0, spare)])
+        slots = words[block].reshape(*blocks[1:], lanes, terms)
+        slots[..., : len(group), :] = np.moveaxis(group.reshape(-1, *blocks[1:], terms), 0, -2)
     return words.reshape(-1, slots_per_word).view(np.uint32)

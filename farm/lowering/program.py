@@ -18,8 +18,9 @@ from farm.lowering.datapath import (
     content_words,
 )
 from farm.lowering.netlist import Netlist, block
-from farm.lowering.pipelined import MULTIPLIER, pipelined_kernel
-from farm.lowering.placement import Content, TensorSlice
+from farm.lowering.packer import packer_kernel
+from farm.lowering.pipelined import PRIMITIVES, pipelined_kernel
+from farm.lowering.placement import Content, Packing, TensorSlice
 from farm.lowering.sequential import sequential_kernel
 
 _LIBRARIES = ("core", "binary_operators", "memories/seq")
@@ -32,15 +33,14 @@ class Schedule:
 
     name: Literal["pipelined", "sequential"]
     lanes: int
-    packable: frozenset[str]
-    """Tensors that the program does not write, so that the host may lay them out for the lanes."""
+    """The multipliers of a sum of products."""
     sized: bool
     """Whether memories have their true sizes. Behind ports they need not, so builds are shared."""
 
     def kernel(self, nest: Nest) -> Kernel:
         if self.name == "sequential":
             return sequential_kernel(nest, self.sized)
-        return pipelined_kernel(nest, self.lanes, self.packable, self.sized)
+        return pipelined_kernel(nest, self.lanes, self.sized)
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ def lower(nests: Sequence[Nest], schedule: Schedule) -> LoweredTile:
         written.add(nest.store.tensor)
     libraries = _LIBRARIES + (("math",) if schedule.name == "sequential" else ())
     parts = ["\n".join(f'import "primitives/{library}.futil";' for library in libraries)]
-    if schedule.name == "pipelined":
-        parts.append(MULTIPLIER)
-    source = "\n\n".join(parts + main.components()) + "\n"
+    components = main.components()
+    parts += [text for name, text in PRIMITIVES.items() if any(name in c for c in components)]
+    source = "\n\n".join(parts + components) + "\n"
     macs = sum(map(count_macs, nests))
     return LoweredTile(source, tuple(main.memories), tuple(main.contents), main.cycles, macs)
 
@@ -112,9 +112,16 @@ class _Main:
         self._net = Netlist()
         self._kernels: dict[str, str] = {}
         self._results: dict[str, str] = {}
+        self._packed: dict[TensorSlice, str] = {}
         self._invocations: list[str] = []
 
     def invoke(self, kernel: Kernel) -> None:
+        """Adds a kernel, after one that packs each earlier result that it reads in wide words."""
+        for port in kernel.ports:
+            match port:
+                case Port(_, TensorSlice(packing=Packing()) as window, written=False):
+                    if window.tensor in self._results and window not in self._packed:
+                        self.invoke(packer_kernel(window, self._sized))
         if kernel.body not in self._kernels:
             self._kernels[kernel.body] = self._net.instance("unit", f"kernel{len(self._kernels)}")
         bindings = ", ".join(f"{port.name} = {self._memory(port)}" for port in kernel.ports)
@@ -132,16 +139,19 @@ class _Main:
 
     def _memory(self, port: Port) -> str:
         content = port.content
-        tensor = content.tensor if isinstance(content, TensorSlice) else None
-        if not port.written and tensor in self._results:
-            return self._results[tensor]
+        window = content if isinstance(content, TensorSlice) else None
+        if window and not port.written and window.tensor in self._results:
+            return self._packed[window] if window.packing else self._results[window.tensor]
         width, words = content_width(content), content_words(content)
         shape = width, words if self._sized else NOMINAL_WORDS, ADDRESS_WIDTH
         stem = port.name.rstrip("0123456789")
         name = self._net.instance(stem, "seq_mem_d1", *shape, prefix="@external ")
-        if port.written and isinstance(content, TensorSlice):
-            self._results[content.tensor] = name
-            content = structs.replace(content, tensor=content.tensor.partition(_COPY)[0])
+        if window and port.written:
+            if window.packing:
+                self._packed[window] = name
+            else:
+                self._results[window.tensor] = name
+            content = structs.replace(window, tensor=window.tensor.partition(_COPY)[0])
         role: Literal["input", "output"] = "output" if port.written else "input"
         self.memories.append(Memory(name, width, role, (words,) if self._sized else ()))
         self.contents.append(content)

@@ -8,12 +8,13 @@ from math import prod
 
 from farm.graph import Affine, Extents, Nest, nests
 from farm.lowering.analysis import drop_unit_axes, guards, reductions
-from farm.lowering.datapath import ADDRESS_WIDTH, LEAST, Datapath, Kernel, table_window
+from farm.lowering.datapath import ADDRESS_WIDTH, Datapath, Kernel, table_window
 from farm.lowering.netlist import MAX_WIDTH, TRUE, Signal, assign, block, cell_of, literal, load
 from farm.lowering.placement import TensorSlice
 
 # About what a group costs with its handshake, when Calyx cannot schedule it statically.
 _GROUP_CYCLES = 3
+_LEAST = -(1 << MAX_WIDTH - 1)
 
 
 def sequential_kernel(nest: Nest, sized: bool) -> Kernel:
@@ -161,7 +162,7 @@ class _Sequence(Datapath):
 
     def reduce(self, reduction: nests.Reduce) -> Signal:
         total = self.net.register("total", MAX_WIDTH)
-        self._clears.append(self._set(total, literal(0 if reduction.kind == "add" else LEAST)))
+        self._clears.append(self._set(total, literal(0 if reduction.kind == "add" else _LEAST)))
         self._body = self._term
         term = self.evaluate(reduction.operand)
         self._term.add(self._set(total, self.combine(reduction.kind, total, term)))

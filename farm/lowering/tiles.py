@@ -1,6 +1,6 @@
 """Cuts a large nest into tiles. The cut depends on the nest and the limits, never on workers."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -16,7 +16,8 @@ from farm.graph import (
     rewrite,
     substitute_axes,
 )
-from farm.lowering.analysis import count_cycles, find_reuse, reads
+from farm.lowering.analysis import reads
+from farm.lowering.lanes import count_cycles, find_lanes
 
 
 @dataclass(frozen=True)
@@ -28,24 +29,30 @@ class TileLimits:
     memory_bytes: int
 
 
-def cut(nest: Nest, limits: TileLimits, lanes: int, packable: Collection[str]) -> list[Nest]:
+def cut(nest: Nest, limits: TileLimits, multipliers: int) -> list[Nest]:
     """The nest's tiles: output axes are halved until each fits, or has one block of outputs."""
-    reuse = find_reuse(nest, packable) if lanes > 1 else None
+    lanes = find_lanes(nest, multipliers)
 
     def size(tile: Nest) -> int:
         accesses = [tile.store, *reads(tile.value)]
-        return sum(4 * prod(access.shape) for access in accesses)
+        total = sum(4 * prod(access.shape) for access in accesses)
+        if lanes and lanes.terms > 1 and (own := find_lanes(tile, multipliers)):
+            # A few channels still fill whole words.
+            windows = (packed.window for packed in (own.weights, own.shared_terms) if packed)
+            total += sum(window.words * window.width // 8 - 4 * window.size for window in windows)
+        return total
 
     def halves(ranges: Mapping[str, range]) -> Iterator[list[dict[str, range]]]:
         for name, whole in ranges.items():
-            unit = lanes if reuse and reuse.axis == name else 1
+            unit = lanes.count if lanes and lanes.axis == name else 1
             if len(whole) > unit:
                 middle = -(-len(whole) // (2 * unit)) * unit
                 yield [{**ranges, name: part} for part in (whole[:middle], whole[middle:])]
 
     def split(ranges: Mapping[str, range]) -> list[Nest]:
         tile = _restrict(nest, ranges)
-        if count_cycles(tile, reuse, lanes) <= limits.steps and size(tile) <= limits.memory_bytes:
+        cycles = count_cycles(tile, find_lanes(tile, multipliers))
+        if cycles <= limits.steps and size(tile) <= limits.memory_bytes:
             return [tile]
         options = [(pair, _restrict(nest, pair[0])) for pair in halves(ranges)]
         # A tile must write a whole box of the output, or it would leave gaps.

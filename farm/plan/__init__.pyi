@@ -3,6 +3,7 @@ from .plan import Plan as Plan
 from .plan import read_plan as read_plan
 from .planner import find_capacity as find_capacity
 from .planner import make_plan as make_plan
+from .planner import without_wide_lanes as without_wide_lanes
 from .records import QUICK_BUILD_CYCLES as QUICK_BUILD_CYCLES
 from .records import Binding as Binding
 from .records import Bits as Bits

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from farm.calyx import Program
 from farm.errors import InputError
-from farm.graph import Graph, Nest, find_op, find_storage, has_later_ops, judged_tensors, must_vary
+from farm.graph import Graph, Nest, find_storage, judged_tensors, must_vary
 from farm.lowering import (
+    WIDE_LANES,
     Layer,
     Schedule,
     TensorSlice,
@@ -30,6 +31,13 @@ WHOLE = "whole network"
 _SEQUENTIAL_STEPS = 1 << 21
 # Passes may be switched off, which makes the same program several times slower.
 _CYCLE_ALLOWANCE = 4
+_MANY_MACS = 1 << 26
+
+
+def _default_lanes(layers: Iterable[Layer], capacity: Capacity) -> int:
+    """The multipliers without `--lanes`. All layers get the same, so that they share a build."""
+    macs = sum(count_macs(stage.nest) for layer in layers for stage in layer.stages)
+    return WIDE_LANES if capacity.takes_wide_lanes and macs >= _MANY_MACS else capacity.lanes
 
 
 class NetworkPlanner:
@@ -43,16 +51,13 @@ class NetworkPlanner:
         self._capacity = capacity
         pipelined = request.schedule == "pipelined"
         self._ports = pipelined or capacity.needs_ports
-        lanes = (request.lanes or capacity.lanes) if pipelined else 1
-        self._schedule = Schedule(
-            request.schedule, lanes, frozenset(graph.sources), not self._ports
-        )
         steps = capacity.tile_steps if pipelined else min(capacity.tile_steps, _SEQUENTIAL_STEPS)
         self._limits = TileLimits(steps, capacity.tile_bytes)
-        self._packs_activations = has_later_ops(model)
-        self._storage = find_storage(graph)
+        self._storage, self._sources = find_storage(graph), frozenset(graph.sources)
         self._producers = model.producers()
         self._layers = self._named(find_layers(graph, request.fuse))
+        lanes = request.lanes or _default_lanes(self._layers, capacity)
+        self._schedule = Schedule(request.schedule, lanes if pipelined else 1, not self._ports)
         self._owners = {node.output: layer.name for layer in self._layers for node in layer.nodes}
         self._varying = must_vary(model, draft.own_data)
         self._judged = {self._storage.get(name, name) for name in judged_tensors(model)}
@@ -71,6 +76,9 @@ class NetworkPlanner:
     def with_internal_memories(self) -> None:
         """Give each memory its size and keep it in the design, as Calyx's own tools need."""
         self._ports, self._schedule = False, replace(self._schedule, sized=True)
+        if self._schedule.lanes == WIDE_LANES:
+            # fud cannot read numbers as long as those words.
+            self._schedule = replace(self._schedule, lanes=self._capacity.lanes)
 
     @property
     def keep(self) -> tuple[str, ...]:
@@ -131,15 +139,12 @@ class NetworkPlanner:
     def _add_layer(self, layer: Layer) -> str:
         """Cuts a layer into tiles and adds them. Returns the key of their baseline."""
         nests, schedule = [stage.nest for stage in layer.stages], self._schedule
-        if len(nests) > 1:
-            return self._add_tiles(layer.name, [nests], schedule)
-        head = layer.nodes[0]
-        if self._packs_activations and find_op(head.op).kind == "product":
-            # A layer that runs apart gets its second factor from the host, whatever made it.
-            packable = schedule.packable | {self._storage[head.inputs[1]]}
-            schedule = replace(schedule, packable=packable)
-        pieces = cut(nests[0], self._limits, schedule.lanes, schedule.packable)
-        return self._add_tiles(layer.name, [[piece] for piece in pieces], schedule)
+        pieces = [piece for nest in nests for piece in cut(nest, self._limits, schedule.lanes)]
+        # A layer's stages share a program, unless one is too large for that.
+        apart = len(pieces) > len(nests) and (
+            len(nests) == 1 or schedule.name == "pipelined" or any(map(count_macs, nests))
+        )
+        return self._add_tiles(layer.name, [[p] for p in pieces] if apart else [nests], schedule)
 
     def _add_tiles(self, name: str, tiles: Sequence[Sequence[Nest]], schedule: Schedule) -> str:
         """Lowers a layer's tiles into the draft, and returns the key of their baseline."""
@@ -180,7 +185,7 @@ class NetworkPlanner:
         output = layer.nodes[-1].output
         tensor = self._graph.tensors[output]
         computed = [node.output for node in layer.nodes]
-        sources = [n for node in layer.nodes for n in node.inputs if n in self._schedule.packable]
+        sources = [n for node in layer.nodes for n in node.inputs if n in self._sources]
         origins = [self._producers[n] for n in dict.fromkeys(node.origin for node in layer.nodes)]
         ops = [node.op for node in (origins if self._request.fuse else layer.nodes)]
         return PlannedLayer(

@@ -12,6 +12,7 @@ from farm.calyx import check_flags, with_library
 from farm.errors import InputError
 from farm.frontend import with_paths_from
 from farm.graph import Graph, maskable_tensors
+from farm.lowering import WIDE_LANES
 from farm.models import ZOO, Model, load_model
 from farm.numerics import find_masked, first_outside, quantize
 from farm.plan.designs import plan_design
@@ -99,6 +100,15 @@ def make_plan(
     return plan
 
 
+def without_wide_lanes(request: Request, workspace: Workspace) -> Request:
+    """The request, with lanes that can be synthesized if it would by default get wide ones."""
+    capacity = find_capacity(request, workspace)
+    if request.lanes is not None or not capacity.takes_wide_lanes:
+        return request
+    is_wide = any(tile.is_wide for tile in make_plan(request, workspace).tiles.values())
+    return structs.replace(request, lanes=capacity.lanes) if is_wide else request
+
+
 def find_capacity(request: Request, workspace: Workspace) -> Capacity:
     """The capacity of the request's target. Refuses options that the target does not take."""
     spec = TargetSpec(name=request.target)
@@ -183,8 +193,10 @@ def _has_own_weights(model: Model) -> bool:
 
 
 def _check_options(request: Request) -> None:
-    if request.lanes is not None and not 1 <= request.lanes <= MAX_LANES:
-        raise InputError(f"--lanes {request.lanes} is out of range; use 1 to {MAX_LANES}")
+    if request.lanes not in (None, WIDE_LANES, *range(1, MAX_LANES + 1)):
+        raise InputError(
+            f"--lanes {request.lanes} is out of range; use 1 to {MAX_LANES}, or {WIDE_LANES}"
+        )
     if request.tolerance is not None and not 0 <= request.tolerance < math.inf:
         raise InputError(f"--tolerance {request.tolerance} is no relative error; try 0.02")
     if not 0 <= request.seed < 1 << 63:

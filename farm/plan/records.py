@@ -59,6 +59,12 @@ class Tile(Struct, frozen=True, kw_only=True):
     expected_error: str = ""
     """Words with which Calyx must refuse the program, or else its simulation must stop."""
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it runs on wide lanes."""
+        loads = (b.load for b in self.bindings if isinstance(b.load, TensorSlice))
+        return any(load.packing and load.packing.terms > 1 for load in loads)
+
 
 class PlannedLayer(Struct, frozen=True, kw_only=True):
     """A row of the report, with what it is judged by."""

@@ -129,6 +129,8 @@ class Capacity:
     tile_bytes: int = 64 << 20
     needs_ports: bool = False
     """Whether the target must serve the memories itself, so that the design cannot hold them."""
+    takes_wide_lanes: bool = False
+    """Whether a large model gets far more multipliers than `lanes`, to simulate it sooner."""
 
 
 @dataclass(frozen=True)

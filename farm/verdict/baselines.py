@@ -51,8 +51,9 @@ def apply_baselines(
         )
     if changed:
         notices.append(
-            f"no baseline, since the lowering or its data changed; "
-            f"beside the old figure: {_listed(changed)}"
+            "the cycles were not judged: no baseline, since the lowering or its data changed, "
+            "as in an upgrade of the farm; run the compiler that set the old one again, and accept "
+            f"that run with `farm baseline accept`; beside the old figure: {_listed(changed)}"
         )
     return replace(result, verdict=verdict, message=message, notices=tuple(notices))
 

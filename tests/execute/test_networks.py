@@ -97,7 +97,7 @@ def test_a_result_that_is_read_in_two_ways_gets_two_memories(workspace):
     builder = GraphBuilder()
     square = builder.emit("abs", builder.input("x", (6, 6)))
     model = Model("square", builder.finish(builder.emit("matmul", square, square)))
-    checked = check(request(whole=True), workspace, model)
+    checked = check(request(whole=True, lanes=1), workspace, model)
     assert checked.result.verdict == "pass"
     assert by_name(checked.result)["abs"].compared == 2 * 36
 

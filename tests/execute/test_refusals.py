@@ -20,7 +20,7 @@ from tests.execute.helpers import conv_and_pool, request
         ({"format": "q20.20"}, "format 'q20.20' is out of range; qI.F needs I >= 1"),
         ({"format": "q0.8"}, "format 'q0.8' is out of range"),
         ({"format": "float32"}, "--format 'float32' is not fixed point; write it like q16.16"),
-        ({"lanes": 0}, "--lanes 0 is out of range; use 1 to 256"),
+        ({"lanes": 0}, "--lanes 0 is out of range; use 1 to 256, or 1024"),
         ({"tolerance": float("nan")}, "--tolerance nan is no relative error; try 0.02"),
         ({"seed": -1}, "--seed -1 is out of range"),
         ({"cycle_limit": 0}, "--cycle-limit 0 is out of range"),

@@ -27,12 +27,18 @@ def generated(name):
     return array_digest(internals.generated_data(model, int(seed)))
 
 
+def tensors_in(file):
+    """A kernel's settings are no data: test_hardware.py pins them."""
+    memories = json.loads(file.read_text())
+    return {name: words for name, words in memories.items() if not name.startswith("settings")}
+
+
 def emitted(folder, home):
     """Hashes of the integers that each layer of lenet reads and should write."""
     done = farm("emit", "lenet", "--data", "--runtime", "native", "-o", folder, home=home)
     assert done.returncode == 0, done.stderr
     files = sorted([*folder.glob("*.futil.data"), *folder.glob("*.expect")])
-    return {file.name: digest(json.loads(file.read_text())) for file in files}
+    return {file.name: digest(tensors_in(file)) for file in files}
 
 
 def explored():

@@ -96,6 +96,9 @@ def document(lab, name):
     (lab.files / "wrong.toml").write_text(WRONG_JOB)
     write_compiler_history(lab.files / "compiler")
     exit_code, *arguments = WORKING[name]
+    if name == "submit":
+        # The old baseline is of the release's kernel, so a first run sets one.
+        lab.result(*arguments)
     return lab.result(*arguments, exit_code=exit_code)
 
 

@@ -113,10 +113,26 @@ def test_a_hung_layer_is_blamed_on_its_limit(lab):
     assert (blame["layer"], blame["verdict"], blame["cause"]) == ("h", "hang", "limit")
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments"), [("passed", DENSE), ("snapshot", ("adder.futil", "--runtime", "native"))]
-)
-def test_a_new_run_is_judged_by_the_old_baseline(lab, name, arguments):
+def test_a_run_of_the_new_kernel_says_that_the_old_baseline_did_not_judge_it(lab):
+    (baseline,) = lab.stored("SELECT * FROM baselines WHERE run = ?", RUNS["passed"])
+    result = lab.result("submit", *DENSE)
+    (layer,), notice = result["layers"], result["notices"][-1]
+    assert layer["baseline_cycles"] is None
+    assert notice.startswith("the cycles were not judged")
+    assert notice.endswith(f"h {baseline['cycles']} -> {layer['cycles']}")
+    assert lab.stored("SELECT * FROM baselines WHERE run = ?", RUNS["passed"]) == [baseline]
+    histories = lab.document("history", "dense.json")["series"]
+    assert any(
+        {RUNS["passed"], result["run"]} <= {p["run"] for p in s["points"]} for s in histories
+    )
+
+    again = lab.result("submit", *DENSE)
+    assert again["layers"][0]["baseline_cycles"] == layer["cycles"]
+    assert again["notices"] == result["notices"][:-1]
+
+
+def test_a_new_run_is_judged_by_the_old_baseline(lab):
+    name, arguments = "snapshot", ("adder.futil", "--runtime", "native")
     (baseline,) = lab.stored("SELECT * FROM baselines WHERE run = ?", RUNS[name])
     result = lab.result("submit", *arguments)
     (layer,) = result["layers"]

@@ -8,7 +8,7 @@ from onnx.helper import make_node
 from farm.graph import FLOAT_MAX, parse_dtype
 from farm.models import load_model
 from farm.numerics import find_masked, to_raw
-from farm.plan import Request, make_plan
+from farm.plan import Request
 from tests.checks import check
 from tests.models.helpers import evaluate, noise, onnx_model, refusal, relay, saved
 
@@ -125,18 +125,12 @@ def test_minus_infinity_is_refused_outside_a_mask(tmp_path):
     assert "is -inf" in refusal(saved(onnx_model(nodes, {"x": [2]}, ["y"], weights), tmp_path))
 
 
-def test_a_product_of_activations_uses_the_lanes_beside_a_later_op(tmp_path, workspace):
-    def cycles(activation):
-        nodes = [make_node(activation, ["x"], ["h"]), make_node("MatMul", ["h", "h"], ["y"])]
-        path = saved(onnx_model(nodes, {"x": [2, 16, 16]}, ["y"]), tmp_path)
-        plan = make_plan(Request(model=path, lanes=4, layer="y"), workspace)
-        return max(tile.estimated_cycles for tile in plan.tiles.values()), path
-
-    assert cycles("Tanh")[0] > 2 * 16**3
-    estimate, path = cycles("Erf")
+def test_a_product_of_activations_uses_the_lanes(tmp_path, workspace):
+    nodes = [make_node("Tanh", ["x"], ["h"]), make_node("MatMul", ["h", "h"], ["y"])]
+    path = saved(onnx_model(nodes, {"x": [2, 16, 16]}, ["y"]), tmp_path)
     result = run(workspace, path, lanes=4, layer="y").result
     assert result.verdict == "pass", result.message
-    assert max(estimate, result.cycles) < 16**3
+    assert result.cycles < 16**3
 
 
 @pytest.mark.full

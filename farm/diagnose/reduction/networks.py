@@ -17,6 +17,7 @@ from farm.diagnose.reduction import graphs
 from farm.errors import InputError, ReferenceRunError, UnsupportedError
 from farm.execute import Context
 from farm.graph import Graph, parse_dtype
+from farm.lowering import WIDE_LANES
 from farm.models import Model
 from farm.numerics import quantize, source_roles
 from farm.plan import Request, make_plan
@@ -70,6 +71,9 @@ class NetworkReducer:
         request = structs.replace(case.request, layer=None, input=None, weights=None, expect=None)
         if request.front_end:
             request = structs.replace(request, fill_in=False, lanes=None, schedule="pipelined")
+        elif case.tile.is_wide:
+            # A smaller model would not get them by default.
+            request = structs.replace(request, lanes=WIDE_LANES)
         self._cut = self._cutter(self._spec, case.reference)
         every = [node.origin for node in self._integer_graph(self._spec.graph).nodes]
         self.first = Specimen(self._cut(every if request.whole else self._layer_nodes()), request)

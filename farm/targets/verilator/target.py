@@ -14,7 +14,7 @@ from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError
 from farm.hashing import hash_fields
 from farm.targets.hexfiles import read_hex, read_written, write_hex
-from farm.targets.target import Target, TargetSpec
+from farm.targets.target import Capacity, Target, TargetSpec
 from farm.targets.verilator.wrapper import TOP, write_wrapper
 from farm.toolchain import MODEL, Command, ProcessResult, Runtime, VerilatorRecipe
 from farm.verilog import tie_off_undriven
@@ -53,6 +53,10 @@ class VerilatorTarget(Target):
     @classmethod
     def open(cls, spec: TargetSpec, workspace: Workspace, runtime: Runtime) -> Self:
         return cls(runtime, spec.waves is not None, spec.quick_build)
+
+    @classmethod
+    def capacity(cls, spec: TargetSpec, workspace: Workspace) -> Capacity:
+        return Capacity(spec.name, takes_wide_lanes=True)
 
     def build_key(self, design: Design) -> str:
         identity = self._recipe(design).identity(self._runtime)
