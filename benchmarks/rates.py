@@ -4,15 +4,14 @@ The baseline is the `sequential` schedule under fud's Verilator flags, on a slic
 """
 
 import re
-import resource
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.clocks import children_cpu
 from farm.artifacts import Workspace
 from farm.design import Design
 from farm.execute import TileData
@@ -29,6 +28,7 @@ from farm.targets.verilator.target import VerilatorTarget
 from farm.toolchain import Command, open_runtime
 from tests.checks import Checked, check
 
+VGG16_MACS = 15_470_264_320
 FUD_FLAGS = ["--trace", "--binary", "-fno-inline"]
 # Like fud's: a clock made of delays, and tracing that is compiled in but not switched on.
 TESTBENCH = """module bench;
@@ -66,12 +66,6 @@ def _conv5(channels: int, filters: int) -> Model:
     )
 
 
-def _children_cpu(work: Callable[[], object]) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    work()
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
 def _bench(checked: Checked) -> tuple[TileData, Design, Path]:
     assert checked.result.verdict == "pass", checked.result.message
     work, artifacts = checked.plan.simulations["tile-0"], checked.workspace.artifacts
@@ -85,7 +79,7 @@ def _on_the_harness(checked: Checked) -> float:
     bench, design, binary = _bench(checked)
     target, stimulus = VerilatorTarget(open_runtime("native")), bench.stimulus()
     with checked.workspace.artifacts.scratch() as folder:
-        seconds = _children_cpu(lambda: target.run(design, binary, stimulus, folder))
+        seconds = children_cpu(lambda: target.run(design, binary, stimulus, folder))
     return checked.result.macs / seconds
 
 
@@ -101,7 +95,7 @@ def _under_fuds_flags(checked: Checked) -> float:
         built = runtime.run(Command(argv, folder))
         assert built.exit_code == 0, built.log
         simulate = Command([str(folder / "obj_dir/Vbench"), "+DATA=."], folder)
-        seconds = _children_cpu(lambda: logs.append(runtime.run(simulate).log))
+        seconds = children_cpu(lambda: logs.append(runtime.run(simulate).log))
         assert int(re.search(r"cycles=(\d+)", logs[0])[1]) == checked.result.cycles
         for memory, binding in bench.bindings:
             if binding.expect:
@@ -123,7 +117,7 @@ def tvm_integer_seconds(model: Graph) -> float:
     return time.process_time() - started
 
 
-def measure_rates(workspace: Workspace, vgg16_macs: int) -> Rates:
+def measure_rates(workspace: Workspace) -> Rates:
     def run(model: Model, schedule: str) -> Checked:
         return check(Request(model="conv5", schedule=schedule, runtime="native"), workspace, model)
 
@@ -132,5 +126,5 @@ def measure_rates(workspace: Workspace, vgg16_macs: int) -> Rates:
         baseline=_under_fuds_flags(sequential),
         harness=_on_the_harness(sequential),
         farm=_on_the_harness(run(_conv5(512, 512), "pipelined")),
-        tvm=vgg16_macs / tvm_integer_seconds(ZOO["vgg16"]()),
+        tvm=VGG16_MACS / tvm_integer_seconds(ZOO["vgg16"]()),
     )

@@ -4,71 +4,18 @@
 """
 
 import argparse
-import contextlib
-import json
-import os
-import re
-import subprocess
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 
-from benchmarks.rates import Rates, measure_rates
+from benchmarks.clocks import Timed, timed
+from benchmarks.rates import VGG16_MACS, Rates, measure_rates
 from farm.artifacts import Workspace
 from farm.toolchain import resolve_compiler
 from tests.support import FARM
 
-VGG16_MACS = 15_470_264_320
 RESNET_WEIGHTS = "hf:timm/resnet18.a1_in1k"
-
-
-@dataclass(frozen=True)
-class Timed:
-    seconds: float
-    peak_bytes: int
-    output: str
-
-    @property
-    def result(self) -> dict:
-        return json.loads(self.output)
-
-
-def _resident_bytes(farm: psutil.Process, home: str) -> int:
-    """The farm's processes, and those in its containers, which are not its children.
-
-    Each counts with its own peak so far, since a sample would miss a short one.
-    """
-    total = 0
-    family = {farm.pid, *(child.pid for child in farm.children(recursive=True))}
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.pid in family or process.cwd().startswith(home):
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                total += sum(int(kib) << 10 for kib in re.findall(r"VmHWM:\s+(\d+)", status))
-    return total
-
-
-def timed(home: str, *arguments: str) -> Timed:
-    environment = {**os.environ, "FARM_HOME": home, "FARM_STORE": "", "FARM_DATABASE": ""}
-    with tempfile.TemporaryFile("w+") as output:
-        started, peak = time.monotonic(), 0
-        farm = subprocess.Popen(
-            [FARM, *arguments], env=environment, stdout=output, stderr=subprocess.DEVNULL
-        )
-        while farm.returncode is None:
-            try:
-                farm.wait(timeout=0.5)
-            except subprocess.TimeoutExpired:
-                peak = max(peak, _resident_bytes(psutil.Process(farm.pid), home))
-        seconds = time.monotonic() - started
-        output.seek(0)
-        text = output.read()
-    assert farm.returncode == 0, text[-2000:]
-    return Timed(seconds, peak, text)
 
 
 class Table:
@@ -81,7 +28,7 @@ class Table:
 
     def submit(self, label: str, home: str, *arguments: str) -> Timed:
         """Baseline and TVM are one core's time for as many MACs, at the rates just measured."""
-        run = timed(home, "submit", *arguments, "--runtime", self._runtime, "--json")
+        run = timed(FARM, Path(home), "submit", *arguments, "--runtime", self._runtime, "--json")
         macs, simulating = run.result["macs"], run.result["simulation_seconds"]
         rate = f"{macs / simulating / 1e6:.0f}" if simulating else ""
         print(
@@ -108,7 +55,7 @@ def small(table: Table, home: str) -> None:
         "resnet18, pretrained, empty caches", home, "resnet18", "--weights", RESNET_WEIGHTS
     )
     for command in ("--help", "runs"):
-        print(f"{'farm ' + command:<44}{timed(home, command).seconds:>8.1f}")
+        print(f"{'farm ' + command:<44}{timed(FARM, Path(home), command).seconds:>8.1f}")
 
 
 def batch(table: Table, home: str) -> None:
@@ -133,8 +80,8 @@ def main() -> None:
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as home:
-        timed(home, "setup", "--runtime", options.runtime)
-        rates = measure_rates(Workspace(Path(home)), VGG16_MACS)
+        timed(FARM, Path(home), "setup", "--runtime", options.runtime)
+        rates = measure_rates(Workspace(Path(home)))
     print(f"{'':<44}{'M MACs per core-second':>24}{'x baseline':>12}")
     for label, rate in [
         ("baseline: sequential, fud's flags", rates.baseline),
