@@ -11,6 +11,8 @@ from farm.plan.tasks import REFERENCE_TASK, Build, RunTogether, Simulate, Task
 
 _GROUP_SECONDS = 36
 """The most that a group's builds would take one by one. Several groups keep several cores busy."""
+_LONG_SECONDS = 5
+"""A longer build would gain little in a group, and could have had a core of its own."""
 _SHARED_COST = 0.2
 _PREFIX = "together-"
 
@@ -22,7 +24,8 @@ def with_sharing(tasks: Iterable[Task]) -> tuple[Task, ...]:
     for task in own.values():
         if isinstance(work := task.work, Build) and work.target.quick_build:
             findable = work.reuse and not (work.target.waves or work.verilog)
-            alike[hash_fields(work.compiler, work.target)] += [task] * findable
+            if findable and task.seconds <= _LONG_SECONDS:
+                alike[hash_fields(work.compiler, work.target)].append(task)
     shared: list[Task] = []
 
     def share(leaders: list[Task], others: list[Task], needs: tuple[str, ...]) -> None:
