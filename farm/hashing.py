@@ -1,5 +1,6 @@
 """Content hashes, which name every artifact and cache entry."""
 
+import hashlib
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,9 @@ def hash_bytes(data: bytes | memoryview) -> str:
 
 
 def hash_file(path: Path) -> str:
-    return blake3().update_mmap(path).hexdigest(_DIGEST_BYTES)
+    # Reading is as fast as mapping, and keeps a large file out of the process's memory.
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, blake3).hexdigest()[: 2 * _DIGEST_BYTES]  # type: ignore[arg-type]
 
 
 def hash_fields(*fields: object) -> str:

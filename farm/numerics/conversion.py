@@ -35,11 +35,14 @@ def to_raw(real: NDArray[Any], dtype: DType) -> tuple[NDArray[Any], int]:
     """The raw values, rounded to nearest and saturated, and how many of them did not fit."""
     flat = real.reshape(-1)
     raw, saturated = aligned_empty(flat.size, storage_type(dtype)), 0
+    # Scaling by a power of two is exact in float32 too, but the limits are not.
+    exact = np.result_type(flat, np.float32)
     for start in range(0, flat.size, _PIECE):
-        piece = np.multiply(flat[start : start + _PIECE], 1 / dtype.step, dtype=np.float64)
+        with np.errstate(over="ignore"):
+            piece = np.multiply(flat[start : start + _PIECE], 1 / dtype.step, dtype=exact)
         np.rint(piece, out=piece)
-        if not dtype.lowest <= piece.min() <= piece.max() <= dtype.highest:
-            fitted = np.nan_to_num(piece).clip(dtype.lowest, dtype.highest)
+        if not dtype.lowest <= float(piece.min()) <= float(piece.max()) <= dtype.highest:
+            fitted = np.nan_to_num(piece.astype(np.float64)).clip(dtype.lowest, dtype.highest)
             saturated += int(np.count_nonzero(fitted != piece))
             piece = fitted
         raw[start : start + _PIECE] = piece

@@ -61,3 +61,12 @@ def test_conversion_counts_what_does_not_fit():
 def test_images_hold_both_ends_of_a_width(width):
     values = np.array([-(1 << width - 1), -1, 0, (1 << width - 1) - 1])
     assert from_image(to_image(values, width), width, signed=True).tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("name", ["q16.16", "q1.31", "q4.2", "int32", "uint32"])
+def test_float32_converts_as_its_exact_value_does(name):
+    dtype = parse_dtype(name)
+    ends = np.array([dtype.lowest, dtype.highest, 0.5, 1.5, -2.5], np.float64) * dtype.step
+    for real in np.float32([*ends, 1e-45, 3e38, -3e38, np.inf, np.nan]):
+        raw, saturated = to_raw(np.array([real]), dtype)
+        assert (raw, saturated) == to_raw(np.array([real], np.float64), dtype), real
