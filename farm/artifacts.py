@@ -9,6 +9,7 @@ import contextlib
 import copy
 import errno
 import io
+import math
 import os
 import secrets
 import shutil
@@ -37,6 +38,7 @@ USE_RESOLUTION_SECONDS = 60
 
 _LEAST_FREE_BYTES = 64 << 20
 _SMALL_ARRAY_BYTES = 1 << 20
+_LARGE_BYTES = 8 << 20
 
 
 class LostArtifactError(InfrastructureError):
@@ -128,17 +130,22 @@ class Artifacts:
 
     def path(self, digest: str) -> Path:
         """The artifact's file, checked against its name. It may be run, and must not be changed."""
+        return self._use(digest, math.inf)
+
+    def _use(self, digest: str, most_checked_bytes: float) -> Path:
         path = self._place("objects", digest)
         try:
             status = path.stat()
-            if self._checked.get(digest) != _stamp(status) and hash_file(path) != digest:
+            checks = status.st_size <= most_checked_bytes
+            if checks and self._checked.get(digest) != _stamp(status) and hash_file(path) != digest:
                 path.unlink()
                 raise LostArtifactError(f"artifact {path} was corrupt; run again to rebuild it")
             if time.time() - status.st_mtime > USE_RESOLUTION_SECONDS:
                 with contextlib.suppress(PermissionError):
                     os.utime(path)
                 status = path.stat()
-            self._checked[digest] = _stamp(status)
+            if checks:
+                self._checked[digest] = _stamp(status)
         except FileNotFoundError:
             raise LostArtifactError(f"artifact {path} is gone; run again to rebuild it") from None
         return path
@@ -163,14 +170,17 @@ class Artifacts:
             self._publish(folder / "memo", self._place("memos", key))
 
     def recall(self, key: str, kind: type[Record]) -> Record | None:
-        """The record filed under `key`, or None if it or anything that it names is gone."""
+        """The record filed under `key`, or None if it or anything that it names is gone.
+
+        A store that can only be read could not mend a large file, and checks it only if it is read.
+        """
         try:
             seal, _, body = self._place("memos", key).read_bytes().partition(b"\n")
             if seal + b"\n" != _seal(key, body):
                 return None
             memo = msgspec.json.decode(body, type=_Memo)
             for digest in memo.artifacts:
-                self.path(digest)
+                self._use(digest, math.inf if self._scratch_parent else _LARGE_BYTES)
             return self.record(memo.record, kind)
         except (FileNotFoundError, LostArtifactError, msgspec.DecodeError):
             return None

@@ -18,11 +18,14 @@ def decode(content: bytes) -> str:
     A byte order mark decides the encoding. Otherwise the first one that fits is taken, and since
     Latin-1 fits any bytes, the library never goes on to guess.
     """
-    # It is imported late, because most commands read no text.
-    from bs4 import UnicodeDammit
+    if content.isascii():
+        text = content.decode()
+    else:
+        # It is imported late, because that takes a tenth of an unchanged run.
+        from bs4 import UnicodeDammit
 
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    text = decoded.unicode_markup or ""
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+        text = decoded.unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 

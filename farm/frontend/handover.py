@@ -12,7 +12,7 @@ from farm.errors import UnsupportedError
 from farm.frontend.pieces import Piece
 from farm.graph import FLOAT, DType, Graph, GraphBuilder, Tensor, parse_dtype
 from farm.hashing import hash_fields
-from farm.models import Model, save_graph, to_linalg, to_onnx, to_relay
+from farm.models import Model, save_graph
 
 FORMAT = 1
 _RESULT = "out0"
@@ -42,6 +42,9 @@ class Handover(Struct, frozen=True, dict=True):
 
     def write(self, folder: Path) -> None:
         """Writes job.json, and the layer in each format that can express it."""
+        # Every plan imports this module, and ONNX is slow to load.
+        from farm.models import to_linalg, to_onnx, to_relay
+
         model = Model("layer", self.graph)
         types = {name: parse_dtype(memory.dtype) for name, memory in self.memories.items()}
         writers: dict[str, Callable[[], bytes]] = {

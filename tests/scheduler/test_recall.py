@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from farm.artifacts import Workspace
+from farm.artifacts import LostArtifactError, Workspace
 from farm.execute import recall_results
 from farm.plan import make_plan
 from tests.checks import check
@@ -34,7 +34,7 @@ def test_an_unchanged_network_imports_neither_the_queue_nor_tvm(tmp_path, undist
     arguments = "submit", "mlp", "--runtime", "native", "--json"
     done = farm(*arguments, home=tmp_path, FARM_STORE=store, PYTHONPROFILEIMPORTTIME="1")
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
-    assert imported & {"numpy", "dbos", "tvm"} == {"numpy"}
+    assert imported & {"numpy", "dbos", "tvm", "onnx", "bs4"} == {"numpy"}
     result = json.loads(done.stdout)
     assert (result["verdict"], result["cycles"]) == ("pass", undisturbed.result.cycles)
     assert all(layer["reused"] and layer["compared"] for layer in result["layers"])
@@ -63,3 +63,16 @@ def test_a_damaged_execution_is_left_for_the_queue(adder):
     log = adder.workspace.artifacts.path(adder.results["tile-0"].log)
     log.unlink()
     assert recalled(adder) == ["build"]
+
+
+def test_a_large_artifact_is_checked_when_it_is_read(tmp_path):
+    store = Workspace(tmp_path).artifacts
+    digest = store.put_bytes(bytes(9 << 20))
+    store.remember("weights", digest, [digest])
+    (path := store.path(digest)).chmod(0o644)
+    path.write_bytes(b"\1" * (9 << 20))
+    unwritable = store.working_in(None)
+    assert unwritable.recall("weights", str) == digest
+    with pytest.raises(LostArtifactError, match="corrupt"):
+        unwritable.path(digest)
+    assert unwritable.recall("weights", str) is None
