@@ -16,7 +16,7 @@ def hash_bytes(data: bytes | memoryview) -> str:
 def hash_file(path: Path) -> str:
     # Reading is as fast as mapping, and keeps a large file out of the process's memory.
     with path.open("rb") as file:
-        return hashlib.file_digest(file, blake3).hexdigest()[: 2 * _DIGEST_BYTES]  # type: ignore[arg-type]
+        return hashlib.file_digest(file, blake3).hexdigest()[: 2 * _DIGEST_BYTES]  # type: ignore[type-var]
 
 
 def hash_fields(*fields: object) -> str:

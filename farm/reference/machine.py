@@ -17,7 +17,7 @@ from tvm import relax
 from farm.graph import Graph, Node, Tensor, find_op
 from farm.hashing import hash_fields
 from farm.numerics import ALIGNMENT, storage_type
-from farm.reference.schedules import Block, convolution_block, schedule_convolutions
+from farm.reference.schedules import SumBlock, convolution_block, schedule_convolutions
 
 Expression = Any
 """A Relax expression. TVM ships no types."""
@@ -98,7 +98,7 @@ class _Tuning(NamedTuple):
     """How a function is compiled. Those that agree in it share a module."""
 
     optimize: bool
-    block: Block | None
+    block: SumBlock | None
 
 
 def _tuning(graph: Graph, node: Node) -> _Tuning:

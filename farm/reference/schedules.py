@@ -12,14 +12,14 @@ _WORTH_SCHEDULING = 1 << 24
 _OPAQUE = 8
 
 
-class Block(NamedTuple):
+class SumBlock(NamedTuple):
     """The outputs whose sums stay in vector registers. Each extent divides the result's."""
 
     filters: int
     columns: int
 
 
-def convolution_block(graph: Graph, node: Node) -> Block | None:
+def convolution_block(graph: Graph, node: Node) -> SumBlock | None:
     """The block for a node, or None unless it is a large convolution."""
     if not node.op.endswith("conv2d") or node.attributes["groups"] != 1:
         return None
@@ -28,10 +28,10 @@ def convolution_block(graph: Graph, node: Node) -> Block | None:
         return None
     # Sums of integers are twice as wide.
     filters = 32 if result.number.kind == "float" else 16
-    return Block(_factor(result.shape[1], filters), _factor(result.shape[3], 2))
+    return SumBlock(_factor(result.shape[1], filters), _factor(result.shape[3], 2))
 
 
-def schedule_convolutions(module: Any, block: Block) -> None:
+def schedule_convolutions(module: Any, block: SumBlock) -> None:
     """Schedules every convolution of a module. They must be called only where `block` divides."""
     for name, function in list(module.functions.items()):
         if name.name_hint.startswith("conv2d"):
@@ -39,7 +39,7 @@ def schedule_convolutions(module: Any, block: Block) -> None:
             module[name] = scheduled.with_attr("op_pattern", _OPAQUE)
 
 
-def _scheduled(function: Any, block: Block) -> Any:
+def _scheduled(function: Any, block: SumBlock) -> Any:
     schedule, lanes = tvm.s_tir.Schedule(function), block.filters
     sums = schedule.get_sblock("conv2d_nchw")
     batch, filters, row, columns, depth, down, across = schedule.get_loops(sums)
