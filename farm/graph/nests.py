@@ -249,7 +249,7 @@ def rewrite(expression: Expression, rule: Callable[[Expression], Expression]) ->
         node, parts = original, tuple(done[id(child)] for child in children(original))
         match node:
             case Apply():
-                node = replace(node, operands=parts)
+                node = Apply(node.operator, parts)
             case Clamp():
                 node = Clamp(*parts)
             case Shift() | Wrap() | Lookup() | Reduce():

@@ -7,5 +7,6 @@ from .lanes import WIDE_LANES as WIDE_LANES
 from .placement import TensorSlice as TensorSlice
 from .program import Schedule as Schedule
 from .program import lower as lower
+from .repeats import LoweredTiles as LoweredTiles
 from .tiles import TileLimits as TileLimits
 from .tiles import cut as cut

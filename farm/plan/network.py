@@ -11,6 +11,7 @@ from farm.graph import Graph, Nest, find_storage, judged_tensors, must_vary
 from farm.lowering import (
     WIDE_LANES,
     Layer,
+    LoweredTiles,
     Schedule,
     TensorSlice,
     TileLimits,
@@ -19,7 +20,6 @@ from farm.lowering import (
     cut,
     find_layers,
     find_stages,
-    lower,
 )
 from farm.plan.draft import Draft
 from farm.plan.keys import layer_key
@@ -48,7 +48,7 @@ class NetworkPlanner:
     ) -> None:
         """`graph` is the integer form of `model`."""
         self._graph, self._request, self._draft = graph, request, draft
-        self._capacity = capacity
+        self._capacity, self._lowered = capacity, LoweredTiles()
         pipelined = request.schedule == "pipelined"
         self._ports = pipelined or capacity.needs_ports
         steps = capacity.tile_steps if pipelined else min(capacity.tile_steps, _SEQUENTIAL_STEPS)
@@ -150,7 +150,7 @@ class NetworkPlanner:
         """Lowers a layer's tiles into the draft, and returns the key of their baseline."""
         hardware = []
         for nests in tiles:
-            lowered = lower(nests, schedule)
+            lowered = self._lowered.lower(nests, schedule)
             source = self._draft.store_text(lowered.source)
             single_use = self._request.whole or self._schedule.name == "sequential"
             quick_build = single_use and lowered.cycles <= QUICK_BUILD_CYCLES
