@@ -28,7 +28,9 @@ int main(int argc, char** argv) {
     farm::Window waves;
     const uint64_t cycle_limit = farm::prepare(context, argc, argv, waves);
     context.traceEverOn(VM_TRACE);
-    const auto top = std::make_unique<Vtop>(&context);
+    // A smart pointer to each model would be a tenth of a shared build.
+    Vtop model(&context);
+    Vtop* const top = &model;
     uint64_t cycles = 0;
 #if VM_TRACE
     VerilatedFstC trace;
