@@ -135,7 +135,9 @@ class _ReferenceRun:
         if (weights := self._adjustable_weights(node)) and (gain := weight_gain(result)) != 1:
             result = result * np.float32(gain)
             for name in set(weights) & self._reals.keys():
-                self._reals[name] = self._reals[name] * np.float32(gain)
+                # Rearranged weights may share their memory, and must not be scaled twice.
+                place = self._reals[name] if len(weights) == 1 else None
+                self._reals[name] = np.multiply(self._reals[name], np.float32(gain), out=place)
         self._reals[node.output] = result
 
     def _adjustable_weights(self, node: Node) -> list[str]:
