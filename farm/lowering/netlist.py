@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct, structs
 
 MAX_WIDTH = 64
 
@@ -18,8 +19,7 @@ _EFFORTS = {
 }
 
 
-@dataclass(frozen=True)
-class Signal:
+class Signal(Struct, frozen=True):
     """A port or a literal, with its width and pipeline stage."""
 
     port: str
@@ -31,10 +31,14 @@ class Signal:
     effort: int = 0
     """The delay of the logic since the last register."""
 
+    def in_stage(self, time: int | None) -> "Signal":
+        """The same port, taken to be valid in that stage."""
+        return structs.replace(self, time=time)
+
 
 def unstaged(signal: Signal) -> Signal:
     """The signal as it is now, whatever its stage."""
-    return replace(signal, time=None)
+    return signal.in_stage(None)
 
 
 def literal(value: int, width: int | None = None) -> Signal:
@@ -61,8 +65,8 @@ def cell_of(signal: Signal) -> str:
 
 def block(head: str, lines: Iterable[str]) -> str:
     """Calyx text: `head`, then the lines indented in braces."""
-    body = "".join(f"  {part}\n" for line in lines for part in line.splitlines())
-    return f"{head} {{\n{body}}}"
+    indented = "\n".join([f"{head} {{", *filter(None, lines)]).replace("\n", "\n  ")
+    return f"{indented}\n}}"
 
 
 class Netlist:
@@ -111,9 +115,11 @@ class Netlist:
         self, primitive: str, parameters: Sequence[int], width: int, **ports: Signal
     ) -> Signal:
         effort = self.effort(primitive, parameters[0])
-        ports = {port: self.ready(signal, effort) for port, signal in ports.items()}
-        time = max((s.time for s in ports.values() if s.time is not None), default=None)
-        ports = {port: self.at(signal, time) for port, signal in ports.items()}
+        time = None
+        if any(signal.time is not None for signal in ports.values()):
+            ports = {port: self.ready(signal, effort) for port, signal in ports.items()}
+            time = max(s.time for s in ports.values() if s.time is not None)
+            ports = {port: self.at(signal, time) for port, signal in ports.items()}
         key = (primitive, *parameters, *ports.items())
         if key not in self._known:
             name = self.instance(primitive.partition("_")[2], primitive, *parameters)
@@ -139,7 +145,7 @@ class Netlist:
         if signal not in self._known:
             register = self.register("stage", signal.width)
             self.update(register, signal, self.is_valid(signal.time))
-            self._known[signal] = replace(register, time=signal.time + 1)
+            self._known[signal] = register.in_stage(signal.time + 1)
         return self._known[signal]
 
     def ready(self, signal: Signal, effort: int) -> Signal:

@@ -4,7 +4,6 @@ The counters decide what each cycle does, and that word of flags travels down th
 address is counted in the very stage that needs it, and no long path joins it to the counters.
 """
 
-from dataclasses import replace
 from functools import reduce
 from typing import Literal
 
@@ -108,7 +107,7 @@ class Odometer:
     def at_term(self, value: Affine, time: int) -> Signal:
         """`value` at the term that is in that stage."""
         position = self._track(value, [*self._outer, *self._inner], "stepping", time)
-        return replace(position, time=time)
+        return position.in_stage(time)
 
     def at_output(self, value: Affine, lane_stride: int | None, time: int) -> Signal:
         """`value` at the output that is in that stage. It depends on the outer loops only."""
@@ -116,7 +115,7 @@ class Odometer:
         if lane_stride is not None:
             stride = self._state.setting(lane_stride)
             position = self._state.ramp("output", position, stride, self.flag("draining", time))
-        return replace(position, time=time)
+        return position.in_stage(time)
 
     def _track(self, value: Affine, loops: Loops, step: Flag, time: int) -> Signal:
         """A register that follows `value`.

@@ -1,7 +1,5 @@
 """The kernel that packs a result into wide words, where the same program goes on to multiply it."""
 
-from dataclasses import replace
-
 from farm.graph import Access, Affine, Nest, axis, nests
 from farm.lowering.analysis import drop_unit_axes
 from farm.lowering.datapath import Kernel
@@ -50,4 +48,4 @@ class _Packer(Pipeline):
         word = net.register("word", width)
         shifted = net.join(unstaged(term), net.bits(word, slot, width - slot))
         net.update(word, shifted, net.is_valid(term.time or 0))
-        return replace(word, time=term.time)
+        return word.in_stage(term.time)

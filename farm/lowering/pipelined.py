@@ -4,7 +4,6 @@ For each block of outputs, a kernel first sums: each lane takes a term, or sever
 drains: the totals pass through one copy of the rest of the expression, one output a cycle.
 """
 
-from dataclasses import replace
 from math import prod
 
 from farm.graph import Affine, Nest, axis, nests
@@ -217,10 +216,10 @@ class Pipeline(Datapath):
                 total, self.combine(reduction.kind, so_far, unstaged(term)), self._valid(time)
             )
         if not lanes:
-            return replace(totals[0], time=time)
+            return totals[0].in_stage(time)
         first = literal(0, lanes.count.bit_length())
         lane = self._state.ramp("lane", first, literal(1), self._odometer.flag("draining", time))
-        return replace(net.pick(lane, totals), time=time)
+        return net.pick(lane, totals).in_stage(time)
 
     def _products(self, lanes: Lanes) -> list[Signal]:
         """What each lane adds to its total."""
