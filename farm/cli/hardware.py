@@ -198,11 +198,15 @@ def _is_lowered(request: Request) -> bool:
 
 
 def _print_report(report: AreaReport) -> None:
-    rows = [("cycles", "LUTs", "flip-flops", "DSPs", "block RAMs", "kernel of")]
-    rows += [_row(k.cycles, k.area, ", ".join(k.layers)) for k in report.kernels]
+    rows: list[tuple[str, ...]] = [
+        ("cycles", "LUTs", "flip-flops", "DSPs", "block RAMs", "memory bits", "kernel of")
+    ]
+    rows += [_row(k.cycles, k.area, k.memory_bits, ", ".join(k.layers)) for k in report.kernels]
     if len(report.kernels) > 1:
-        rows.append(_row(sum(kernel.cycles for kernel in report.kernels), report.total, "all"))
-    print_columns(rows, right=set(range(5)))
+        cycles = sum(kernel.cycles for kernel in report.kernels)
+        bits = sum(kernel.memory_bits for kernel in report.kernels)
+        rows.append(_row(cycles, report.total, bits, "all"))
+    print_columns(rows, right=set(range(6)))
     for kernel in report.kernels:
         if path := kernel.critical_path:
             clocks = ", between the gated and the free clock" if path.between_clocks else ""
@@ -213,9 +217,9 @@ def _print_report(report: AreaReport) -> None:
             )
 
 
-def _row(cycles: int, size: Area, label: str) -> tuple[str, str, str, str, str, str]:
+def _row(cycles: int, size: Area, memory_bits: int, label: str) -> tuple[str, ...]:
     counts = f"{cycles:,}", f"{size.luts:,}", f"{size.flip_flops:,}", f"{size.dsps:,}"
-    return *counts, f"{size.block_rams:g}", label
+    return *counts, f"{size.block_rams:g}", f"{memory_bits:,}", label
 
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -26,6 +26,7 @@ class _Kernel(NamedTuple):
     """A kernel's layers, and the ids of the tasks that measure it."""
 
     layers: tuple[str, ...]
+    memory_bits: int
     area: str
     route: str | None
 
@@ -101,13 +102,14 @@ def measure_areas(
         tasks[name] = Task(id=name, work=work, label=label, seconds=seconds, memory_bytes=2 << 30)
         return name
 
-    def tasks_of(build: Build, layers: tuple[str, ...]) -> _Kernel:
+    def tasks_of(plan: Plan, build: Build, layers: tuple[str, ...]) -> _Kernel:
         area = add(Synthesize(build=build, shell=shell), f"area of {layers[0]}", 60)
         route = PlaceAndRoute(build=build, shell=shell)
-        return _Kernel(layers, area, add(route, f"Fmax of {layers[0]}", 300) if timing else None)
+        timed = add(route, f"Fmax of {layers[0]}", 300) if timing else None
+        return _Kernel(layers, _memory_bits(plan, build), area, timed)
 
     carried = (plan.with_compiler(executor.carry(plan.compiler)) for plan, _ in runs)
-    kernels = [[tasks_of(*kernel) for kernel in kernels_of(plan)] for plan in carried]
+    kernels = [[tasks_of(plan, *kernel) for kernel in kernels_of(plan)] for plan in carried]
     count = sum(isinstance(task.work, Synthesize) for task in tasks.values())
     logger.info("synthesizing %d kernel(s)%s", count, ", to place and route" if timing else "")
     results = {task.id: result for task, result in executor.run(list(tasks.values()), seconds)}
@@ -117,11 +119,17 @@ def measure_areas(
     ]
 
 
+def _memory_bits(plan: Plan, build: Build) -> int:
+    tiles = (w for w in plan.simulations.values() if w.build.program.source == build.program.source)
+    sizes = (sum(memory.width * held.words for memory, held in tile.bindings) for tile in tiles)
+    return max(sizes, default=0)
+
+
 def _report(
     run: RunResult, kernels: list[_Kernel], shell: str | None, results: Needs, context: Context
 ) -> AreaReport | Failure:
     cycles, measured = {layer.name: layer.cycles for layer in run.layers}, []
-    for layers, area, route in kernels:
+    for layers, memory_bits, area, route in kernels:
         own = [results.get(name, _NOT_REACHED) for name in (area, route) if name]
         if failures := [result for result in own if isinstance(result, Failure)]:
             return failures[0]
@@ -130,6 +138,7 @@ def _report(
             layers=layers,
             cycles=sum(cycles[layer] for layer in layers),
             area=context.record(results[area], Area),
+            memory_bits=memory_bits,
             reused=all(isinstance(result, RecordResult) and result.reused for result in own),
             fmax_mhz=path.fmax_mhz if path else None,
             critical_path=path,

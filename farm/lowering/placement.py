@@ -68,7 +68,7 @@ class TensorSlice(Struct, frozen=True, omit_defaults=True, tag="window"):
         """The bits that an element takes in a packed word."""
         if self.packing and self.packing.terms > 1:
             return 32
-        return next(bits for bits in (8, 16, 32) if bits >= self.number.width)
+        return self.number.width if self.number.wraps else _whole_bytes(self.number.width)
 
     @property
     def width(self) -> int:
@@ -85,13 +85,28 @@ class TensorSlice(Struct, frozen=True, omit_defaults=True, tag="window"):
 
     def image(self, tensor: NDArray[Any]) -> Image:
         values = self.take(tensor)
-        return (
-            _pack(values, self.packing, self.slot) if self.packing else to_image(values, self.width)
-        )
+        if not self.packing:
+            return to_image(values, self.width)
+        roomy = _whole_bytes(self.slot)
+        image = _pack(values, self.packing, roomy)
+        return image if roomy == self.slot else _tighten(image, self.packing.lanes, self.slot)
 
 
 Content = TensorSlice | tuple[int, ...]
 """A memory holds a window on a tensor, or a kernel's 32-bit settings."""
+
+
+def _whole_bytes(bits: int) -> int:
+    """The width of the narrowest of NumPy's integers that has so many bits."""
+    return next(width for width in (8, 16, 32) if width >= bits)
+
+
+def _tighten(image: Image, lanes: int, slot: int) -> Image:
+    """Words of byte-sized slots, with only the low `slot` bits of each."""
+    bits = np.unpackbits(image.view(np.uint8), axis=1, bitorder="little")
+    kept = bits.reshape(len(image), -1, _whole_bytes(slot))[:, :lanes, :slot]
+    words = np.pad(kept.reshape(len(image), -1), [(0, 0), (0, -lanes * slot % 32)])
+    return np.packbits(words, axis=1, bitorder="little").view(np.uint32)
 
 
 def _pack(values: NDArray[Any], packing: Packing, slot: int) -> Image:

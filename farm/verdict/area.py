@@ -47,6 +47,8 @@ class KernelArea(Struct, frozen=True, kw_only=True):
     """The layers that run on this hardware."""
     cycles: int
     area: Area
+    memory_bits: int = 0
+    """What the memories of its largest tile hold. They lie outside the kernel and its `area`."""
     reused: bool = False
     fmax_mhz: float | None = None
     critical_path: CriticalPath | None = None
