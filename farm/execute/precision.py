@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from farm.graph import MAX_WIDTH, parse_dtype
+from farm.numerics import USEFUL_BITS
 from farm.plan import Plan
 from farm.reference import Reference
 
@@ -36,8 +37,8 @@ def explain_imprecision(plan: Plan, reference: Reference, tensor: str) -> str:
     width = int(plan.format.removeprefix("fixed:")) if plan.format.startswith("fixed:") else 0
     if width and saturates and plan.request.calibration:
         remedy = "give --calibration data that is as large as the run's"
-    elif 0 < width < MAX_WIDTH:
-        remedy = f"try --format fixed:{min(width + _MORE_BITS, MAX_WIDTH)}"
+    elif 0 < width < USEFUL_BITS:
+        remedy = f"try --format fixed:{min(width + _MORE_BITS, USEFUL_BITS)}"
     elif (
         not width and model.is_float and fraction >= 0 and (saturates or fraction > dtype.fraction)
     ):

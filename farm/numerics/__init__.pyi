@@ -1,3 +1,4 @@
+from .binary_points import USEFUL_BITS as USEFUL_BITS
 from .binary_points import place_binary_points as place_binary_points
 from .conversion import ALIGNMENT as ALIGNMENT
 from .conversion import container as container

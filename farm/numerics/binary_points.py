@@ -15,6 +15,8 @@ from farm.numerics.rewriting import Rewrite
 
 # With more, a quotient of two tensors could pass 64 bits on its way.
 _FINEST = 30
+USEFUL_BITS = 24
+"""float32 has no more, and with more in both factors a sum of products could pass 64 bits."""
 _SCALINGS = ("nn.batch_norm", "add", "subtract", "multiply")
 
 
@@ -65,8 +67,10 @@ class _Placer:
                 self._copy(node)
         return self.new.finish()
 
-    def _holding(self, peak: float, width: int) -> DType:
-        return holding(peak or 1, width, finest=_FINEST)
+    def _holding(self, peak: float, width: int | None = None) -> DType:
+        """A format of that width, or else of the run's."""
+        spare = 0 if width else max(self._width - USEFUL_BITS, 0)
+        return holding((peak or 1) * 2**spare, width or self._width, finest=_FINEST)
 
     def _format(self, name: str, peak: float | None = None, width: int | None = None) -> DType:
         declared = self._model.tensors[name].number
@@ -74,7 +78,7 @@ class _Placer:
         # A mask must stay far below the logits beside it, so it keeps the default format.
         if peak is None or (name in self._maskable and peak >= -MASK):
             return declared
-        return self._holding(peak, width or self._width)
+        return self._holding(peak, width)
 
     def _only_reader(self, name: str) -> Node | None:
         readers = self._consumers[name]
@@ -95,7 +99,7 @@ class _Placer:
         return name
 
     def _constant(self, node: Node, word: str, values: Array, dtype: DType | None = None) -> str:
-        dtype = dtype or self._holding(_peak(values), self._width)
+        dtype = dtype or self._holding(_peak(values))
         name = self.new.fresh_name(f"{node.output}.{word}")
         return self.new.constant(name, values.astype(np.float32), dtype)
 

@@ -57,6 +57,13 @@ def test_too_few_bits_are_imprecise_and_change_top_classes(workspace, normalized
     assert result.agreements[0].agreeing < 20
 
 
+@pytest.mark.full
+def test_no_sum_overflows_in_the_widest_format(workspace, normalized):
+    computed = compute(normalized, workspace, format="fixed:32")
+    assert not any(facts.may_overflow for facts in computed.reference.tensors.values())
+    assert computed.error < 1e-5
+
+
 def test_calibration_data_sets_the_points(workspace, normalized, tmp_path):
     # The peak is in the second batch, which the file does not fill.
     samples = noise(25, 8) / 64
