@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from farm.errors import InputError, ReferenceRunError
-from farm.models import load_model
+from farm.models import load_model, to_onnx
 from farm.plan import Request, make_plan
 from farm.reference.computation import compute_reference
 from tests.checks import check
-from tests.models.helpers import refusal
+from tests.models.helpers import refusal, saved
 from tests.quantized.helpers import compute
 from tests.support import outside_data
 
@@ -62,6 +62,12 @@ def test_weights_that_the_user_gives_reach_litert_too(workspace, tmp_path):
     np.savez(tmp_path / "weights.npz", **{name: -model.values[name]})
     given = compute(CNN, workspace, weights=str(tmp_path / "weights.npz"))
     assert given.reference.scores != compute(CNN, workspace).reference.scores
+
+
+def test_an_export_to_onnx_has_the_usual_ops_and_reads_back(tmp_path):
+    proto = to_onnx(load_model(str(CNN)))
+    assert "Round" not in {node.op_type for node in proto.graph.node}
+    assert "quantize" in {node.op for node in load_model(saved(proto, tmp_path)).graph.nodes}
 
 
 def test_dynamic_range_quantization_is_refused_with_a_remedy():

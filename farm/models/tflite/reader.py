@@ -147,10 +147,8 @@ class _TfliteReader:
             scale, zero_point = self.scale_of(tensor, value)
             if value.array is not None and (value.dtype == "int64" or value.array.size == 1):
                 # A bias too wide for the graph, or a scalar that an op may need as an attribute.
-                real = (value.array.astype(np.float64) - t.static(zero_point, "")) * t.static(
-                    scale, ""
-                )
-                self.reals[at] = t.literal(real, FLOAT)
+                steps = value.array.astype(np.float64) - t.static(zero_point, "the zero point")
+                self.reals[at] = t.literal(steps * t.static(scale, "the scale"), FLOAT)
             else:
                 real = t.emit("dequantize", value, scale, zero_point, dtype=FLOAT)
                 self.reals[at] = t.like(value, real)
@@ -161,7 +159,11 @@ class _TfliteReader:
         t, count = self.t, len(tensor.scales)
         if not all(0 < scale < np.inf for scale in tensor.scales):
             raise InputError(f"tensor {tensor.name!r} has a scale that is not positive")
-        pairs = (tensor.scales, FLOAT), (tensor.zero_points or [0], "int32")
+        zeros = tensor.zero_points or [0]
+        codes = parse_dtype(tensor.dtype if tensor.dtype in _CODE_TYPES else "int32")
+        if not codes.lowest <= min(zeros) <= max(zeros) <= codes.highest:
+            raise InputError(f"tensor {tensor.name!r} has a zero point outside {codes}")
+        pairs = (tensor.scales, FLOAT), (zeros, str(codes))
         shape: Any = ()
         if count > 1:
             # Converters give a bias the axis of its weights.
