@@ -101,7 +101,7 @@ def test_every_supported_op_has_accepted_cases(cases):
 
 
 def test_every_accepted_case_is_read_correctly(cases):
-    assert len(cases) > 900
+    assert len(cases) > 950
     for name, case in cases.items():
         # ONNX has no Conv for integers, so that export cannot run. Hardware checks those cases.
         if "ConvInteger" not in case.ops:
@@ -135,3 +135,12 @@ def test_a_sample_runs_in_hardware(cases, workspace):
 def test_integer_products_are_exact_in_hardware(cases, workspace):
     integers = {n: c for n, c in cases.items() if c.ops & {"ConvInteger", "MatMulInteger"}}
     assert wrong(*run_in_hardware(integers, workspace), rtol=0, atol=0) == []
+
+
+@pytest.mark.full
+def test_quantized_cases_are_exact_in_hardware(cases, workspace):
+    names = (
+        *("quantizelinear", "quantizelinear_int16", "dequantizelinear_axis"),
+        *("qlinearconv", "qlinearmatmul_3D_int8_float32", "dynamicquantizelinear_min_adjusted"),
+    )
+    assert wrong(*run_in_hardware({n: cases[n] for n in names}, workspace), rtol=0) == []

@@ -111,7 +111,7 @@ class Computed:
         return [tuple(graph.tensors[name].dtype for name in node.inputs) for node in products]
 
 
-def compute(model, workspace, **options):
+def compute(name, workspace, model=None, **options):
     """TVM's two runs. It raises if the file's own runtime disagrees with them."""
-    plan = make_plan(Request(model=str(model), runtime="native", **options), workspace)
+    plan = make_plan(Request(model=str(name), runtime="native", **options), workspace, model=model)
     return Computed(plan, compute_reference(plan.reference, workspace.artifacts))
