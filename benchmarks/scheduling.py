@@ -128,11 +128,12 @@ def server_cpu(postgresql: bool) -> float:
 
 
 def scaling(postgresql: bool) -> None:
-    with new_farm(postgresql=False) as prepared, open_context(prepared) as context:
+    with new_farm(postgresql=False) as prepared:
         plan = make_plan(JOB, prepared)
-        for task in plan.tasks:
-            if task.kind in ("reference", "build"):
-                run_task(task.work, {}, context)
+        with open_context(prepared) as context:
+            for task in plan.tasks:
+                if task.kind in ("reference", "build"):
+                    run_task(task.work, {}, context)
         one, two = (time_job(prepared, workers, postgresql) for workers in (1, 2))
     print(f"two workers are {one / two:.2f} times as fast as one (aim: 1.7 at least)")
     print(f"one worker takes {one / len(plan.simulations):.2f} s for a tile")
