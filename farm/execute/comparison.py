@@ -116,12 +116,16 @@ def number_format(memory: Memory, binding: Binding) -> fud.NumberFormat:
     """How a memory's bits are read as numbers."""
     content = binding.load or binding.expect
     if isinstance(content, TensorSlice) and not content.packing:
-        return fud.NumberFormat.of(parse_dtype(content.dtype))
-    if isinstance(content, Bits):
-        return fud.NumberFormat(
+        number = fud.NumberFormat.of(parse_dtype(content.dtype))
+    elif isinstance(content, Bits):
+        number = fud.NumberFormat(
             memory.width, content.signed, content.fraction or None, content.floating
         )
-    return fud.NumberFormat(memory.width, signed=False)
+    else:
+        number = fud.NumberFormat(memory.width, signed=False)
+    # fud has no binary point outside a word, so it gets such a word as an integer.
+    is_inside = 0 <= (number.fraction or 0) <= number.width
+    return number if is_inside else fud.NumberFormat(number.width, number.signed)
 
 
 def map_differences(

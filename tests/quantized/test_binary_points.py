@@ -12,6 +12,7 @@ from farm.report import print_run
 from tests.checks import check
 from tests.models.helpers import noise, onnx_model, saved
 from tests.quantized.helpers import compute
+from tests.support import farm
 
 
 @pytest.fixture
@@ -62,6 +63,19 @@ def test_no_sum_overflows_in_the_widest_format(workspace, normalized):
     computed = compute(normalized, workspace, format="fixed:32")
     assert not any(facts.may_overflow for facts in computed.reference.tensors.values())
     assert computed.error < 1e-5
+
+
+@pytest.mark.full
+def test_a_point_outside_the_word_is_emitted_as_a_test_that_passes(workspace, normalized, tmp_path):
+    def run(*arguments):
+        done = farm(*arguments, home=tmp_path, FARM_STORE=str(workspace.artifacts.root))
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    options = normalized, "--format", "fixed:12", "--layer", "y", "--runtime", "native"
+    assert compute(normalized, workspace, format="fixed:12").factors[-1][1].startswith("q-")
+    source, *_ = run("emit", *options, "--schedule", "sequential", "-o", tmp_path).split()
+    assert "pass: " in run("submit", source, "--runtime", "native")
 
 
 def test_calibration_data_sets_the_points(workspace, normalized, tmp_path):
