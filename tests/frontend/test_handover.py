@@ -12,7 +12,7 @@ from tests.lowering.cases import RECIPES, Cases
 from tests.models.helpers import evaluate
 
 NOT_IN_RELAY = {"isnan", "root_mean_square", "nn.gelu", "nn.gelu_tanh", "nn.hardswish"}
-NOT_IN_RELAY |= {"nn.softplus"}
+NOT_IN_RELAY |= {"nn.softplus", "padded_conv2d"}
 
 
 def instances(op, count):
