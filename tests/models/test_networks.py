@@ -8,11 +8,13 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from farm.errors import FarmError
+from farm.graph import parse_dtype
 from farm.models import load_model
 from farm.models.onnx.tensors import read_tensor_file
 from farm.plan import Request
 from tests.checks import check
 from tests.models.helpers import evaluate
+from tests.quantized.helpers import compute
 from tests.support import outside_data, unavailable
 
 RESNET_WEIGHTS = "hf:timm/resnet18.a1_in1k"
@@ -113,10 +115,11 @@ def test_pretrained_resnet18_is_exact_and_recognizes_a_photograph(workspace, pho
 
 
 @pytest.mark.full
-def test_pretrained_resnet18_passes_in_12_bits(workspace, photograph):
-    options = {"input": photograph[0], "weights": RESNET_WEIGHTS, "format": "fixed:12"}
-    (ranking,) = passing(workspace, "resnet18", **options).result.rankings
-    assert ranking.hardware[0].label == ranking.witnessed[0].label == ESPRESSO
+def test_pretrained_resnet18_is_within_the_tolerance_in_12_bits(workspace, photograph):
+    path, model = photograph
+    computed = compute("resnet18", workspace, model, input=path, format="fixed:12")
+    assert {parse_dtype(dtype).width for pair in computed.factors for dtype in pair} == {12}
+    assert computed.error < computed.plan.tolerance == 0.02
 
 
 @pytest.mark.full

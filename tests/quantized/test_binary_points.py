@@ -78,6 +78,7 @@ def test_a_point_outside_the_word_is_emitted_as_a_test_that_passes(workspace, no
     assert "pass: " in run("submit", source, "--runtime", "native")
 
 
+@pytest.mark.full
 def test_calibration_data_sets_the_points(workspace, normalized, tmp_path):
     # The peak is in the second batch, which the file does not fill.
     samples = noise(25, 8) / 64

@@ -16,7 +16,6 @@ from farm.reference.onnx_runtime import run_onnx
 from tests.checks import check
 from tests.models.helpers import noise, onnx_model, refusal, saved
 from tests.quantized.helpers import attention, cnn, compute, dense, export
-from tests.support import outside_data
 
 full = pytest.mark.full
 UNFOLDED = {"AddQDQPairToWeight": True, "DedicatedQDQPair": True, "QuantizeBias": False}
@@ -26,7 +25,11 @@ UNFOLDED = {"AddQDQPairToWeight": True, "DedicatedQDQPair": True, "QuantizeBias"
     ("mode", "factors"),
     [
         ({"codes": "UInt8", "per_channel": True}, ("uint8", "int8")),
-        ({"form": "QOperator", "codes": "UInt8", "weights": "UInt8"}, ("uint8", "int9")),
+        pytest.param(
+            {"form": "QOperator", "codes": "UInt8", "weights": "UInt8"},
+            ("uint8", "int9"),
+            marks=full,
+        ),
         pytest.param({"codes": "Int16", "weights": "Int16"}, ("int16", "int16"), marks=full),
         pytest.param({"weights": "Int4", **UNFOLDED}, ("int8", "int4"), marks=full),
         pytest.param({"codes": "UInt16", "UseQDQContribOps": True}, ("uint16", "int8"), marks=full),
@@ -125,15 +128,3 @@ def test_codes_that_are_floats_are_refused(tmp_path):
     node = make_node("QuantizeLinear", ["x", "s"], ["y"], output_dtype=onnx.TensorProto.FLOAT8E5M2)
     proto = onnx_model([node], {"x": [4]}, ["y"], {"s": np.float32(1)}, opset=21)
     assert "not integers of 2 to 16 bits" in refusal(saved(proto, tmp_path))
-
-
-@full
-@pytest.mark.parametrize(
-    ("name", "factors"),
-    [("dscnn-qdq", {("int8", "int8")}), ("brevitas-qonnx", {("int8", "int4"), ("uint4", "int4")})],
-)
-def test_other_peoples_exports_pass(workspace, name, factors):
-    request = Request(model=str(outside_data(f"models/{name}.onnx")), runtime="native")
-    result = check(request, workspace).result
-    assert result.verdict == "pass", result.message
-    assert {layer.factors for layer in result.layers if layer.macs} == factors

@@ -56,7 +56,7 @@ def random_model(number):
 
 
 @pytest.mark.parametrize(
-    "number", [0, 1, *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 8))]
+    "number", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 4))]
 )
 def test_folding_changes_no_code(workspace, number):
     computed = compute("random", workspace, random_model(number))

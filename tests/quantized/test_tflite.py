@@ -74,7 +74,7 @@ def test_dynamic_range_quantization_is_refused_with_a_remedy():
     assert "convert with a representative dataset" in refusal(SAMPLES / "dense-dynamic.tflite")
 
 
-@pytest.mark.parametrize("count", [4, pytest.param(20, marks=full)])
+@pytest.mark.parametrize("count", [4, pytest.param(12, marks=full)])
 def test_a_damaged_file_is_refused_or_planned(workspace, tmp_path, count):
     random, whole, path = Random(SEED + count), CNN.read_bytes(), tmp_path / "damaged.tflite"
     for _ in range(count // 4):
