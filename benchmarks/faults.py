@@ -1,6 +1,7 @@
 """Plants single faults in the Verilog of zoo layers, and reports the share that the farm catches.
 
     .venv/bin/python -m benchmarks.faults [--per-kind 6] [--sample 0] [--seed 0] [--only TEXT]
+        [--lanes 8]
 
 A fault is caught if `farm submit --layer` would fail: on the model's generated data, or else on
 the layer's stress data. A fault that is not caught is run beside the sound design on many more
@@ -79,11 +80,13 @@ class Planted(VerilatorTarget):
 
 
 class Experiment:
-    def __init__(self, subject: Subject, seed: int, workspace: Workspace, tvm: TvmProcess) -> None:
+    def __init__(
+        self, subject: Subject, seed: int, lanes: int, workspace: Workspace, tvm: TvmProcess
+    ) -> None:
         graph = ZOO[subject.model]()
         model = Model(subject.model, graph.slice([subject.up_to]) if subject.up_to else graph)
         options = {"layer": subject.layer, "schedule": subject.schedule, "seed": seed}
-        request = Request(model=subject.model, lanes=LANES, **options)
+        request = Request(model=subject.model, lanes=lanes, **options)
         plan = make_plan(request, workspace, model=model)
         (self.program,) = plan.programs.values()
         self.work, self.artifacts = (
@@ -170,11 +173,12 @@ def main() -> None:
     parser.add_argument("--sample", type=int, default=0, help="seed of the choice of faults")
     parser.add_argument("--seed", type=int, default=0, help="seed of the generated data")
     parser.add_argument("--only", default="", help="only the layers whose names hold this")
+    parser.add_argument("--lanes", type=int, default=LANES, help="1024 gives the wide lanes")
     options = parser.parse_args()
     workspace, counts = Workspace(), Counter()
     with closing(TvmProcess(workspace.artifacts)) as tvm:
         for subject in (s for s in SUBJECTS if options.only in str(s)):
-            experiment = Experiment(subject, options.seed, workspace, tvm)
+            experiment = Experiment(subject, options.seed, options.lanes, workspace, tvm)
             chooser = random.Random(f"{options.sample}/{subject}")
             faults = sample(find_faults(experiment.design.verilog), options.per_kind, chooser)
             print(f"{subject}: {len(faults)} faults", flush=True)
