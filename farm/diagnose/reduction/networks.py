@@ -106,7 +106,11 @@ class NetworkReducer:
     def case_for(self, specimen: Specimen, internal_memories: bool) -> Case:
         """Plans a specimen as a case. Raises InputError or ReferenceRunError if it cannot."""
         compiler, workspace = self._case.build.compiler, self._context.workspace
-        plan = make_plan(specimen.request, workspace, compiler, specimen.model, internal_memories)
+        request = specimen.request
+        if request.schedule == "pipelined" and not request.front_end:
+            # A large layer that failed on another target must not get Verilator's wide lanes.
+            request = structs.replace(request, lanes=request.lanes or DEFAULT_LANES)
+        plan = make_plan(request, workspace, compiler, specimen.model, internal_memories)
         assert plan.reference
         for refusal in filter(None, (layer.refusal for layer in plan.layers)):
             raise UnsupportedError(refusal)

@@ -42,7 +42,7 @@ def test_the_sequential_schedule(workspace, target):
 
 @pytest.mark.full
 def test_a_vgg_layer_with_more_weights_than_fit_on_chip(workspace):
-    checked = assert_agree(workspace, "board:emulated", "vgg16", layer="conv5_1")
+    checked = assert_agree(workspace, "board:emulated", "vgg16", layer="conv5_1", lanes=64)
     assert checked.result.macs == 14 * 14 * 512 * 512 * 9
     for tile in checked.plan.tiles.values():
         memories = checked.plan.programs[tile.program].memories
