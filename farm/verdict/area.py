@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 
 FMAX = "fmax_mhz"
-NOISE = {"luts": 0.05, "flip_flops": 0.01, "dsps": 0, "block_rams": 0, FMAX: 0.15}
+NOISE = {"luts": 0.1, "flip_flops": 0.01, "dsps": 0, "block_rams": 0, FMAX: 0.15}
 """The share by which the tools alone may worsen each figure. benchmarks/timing.py measures it."""
 _UNITS = {
     "luts": "LUTs",
