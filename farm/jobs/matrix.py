@@ -89,7 +89,7 @@ def _files_of(folder: Path, model: str) -> list[str]:
     if model in ZOO or model.startswith(IN_CHECKOUT):
         return []
     if os.path.isdir(place):  # noqa: PTH112 (takes any name)
-        below = _matches(place, "**/*")
+        below = _files_below(place)
         if any(name.lower().endswith(".futil") for name in below):
             return []
         # A .json file beside models is more often data than a graph.
@@ -100,6 +100,21 @@ def _files_of(folder: Path, model: str) -> list[str]:
     if not (found := _matches(folder, expand_home(model))):
         raise InputError(f"no file matches {model!r}; correct the pattern, or add a case")
     return found
+
+
+def _files_below(folder: Path) -> list[str]:
+    """The files, apart from hidden ones. Links may loop, so each folder is entered once."""
+    found: list[Path] = []
+    seen = {folder.resolve(), *folder.resolve().parents}
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        unseen = []
+        for name in sorted(folders):
+            if not name.startswith(".") and (real := Path(parent, name).resolve()) not in seen:
+                seen.add(real)
+                unseen.append(name)
+        folders[:] = unseen
+        found += (Path(parent, name) for name in files if not name.startswith("."))
+    return sorted(str(path.relative_to(folder)) for path in found if path.is_file())
 
 
 def _matches(folder: Path, pattern: str) -> list[str]:
