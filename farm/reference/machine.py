@@ -17,7 +17,13 @@ from tvm import relax
 from farm.graph import Graph, Node, Tensor, find_op
 from farm.hashing import hash_fields
 from farm.numerics import ALIGNMENT, storage_type
-from farm.reference.schedules import SumBlock, convolution_block, schedule_convolutions
+from farm.reference.schedules import (
+    SumBlock,
+    convolution_block,
+    is_large_matmul,
+    schedule_convolutions,
+    schedule_matmuls,
+)
 
 Expression = Any
 """A Relax expression. TVM ships no types."""
@@ -99,12 +105,13 @@ class _Tuning(NamedTuple):
 
     optimize: bool
     block: SumBlock | None
+    large_matmul: bool
 
 
 def _tuning(graph: Graph, node: Node) -> _Tuning:
     steps = graph.tensors[node.output].size * count_terms(graph, node)
     heavy = max(steps, graph.tensors[node.inputs[0]].size) >= _HEAVY
-    return _Tuning(heavy, convolution_block(graph, node))
+    return _Tuning(heavy, convolution_block(graph, node), is_large_matmul(graph, node))
 
 
 def _function_name(graph: Graph, node: Node) -> str:
@@ -153,6 +160,8 @@ def _compile(nodes: Mapping[str, tuple[Graph, Node, Translate]], tuning: _Tuning
     module = relax.transform.LegalizeOps()(builder.get())
     if tuning.block:
         schedule_convolutions(module, tuning.block)
+    if tuning.large_matmul:
+        schedule_matmuls(module)
     for step in ("AnnotateTIROpPattern", "FuseOps", "FuseTIR"):
         module = getattr(relax.transform, step)()(module)
     processor = tvm.target.codegen.llvm_get_system_cpu()

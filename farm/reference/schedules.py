@@ -1,5 +1,7 @@
-"""Reorders the loops of large convolutions, which makes TVM's code for them many times faster."""
+"""Reorders the loops of large products, which makes TVM's code for them many times faster."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ from farm.graph import Graph, Node
 _WORTH_SCHEDULING = 1 << 24
 # TVM's op pattern for a function that must not be fused, which would undo its schedule.
 _OPAQUE = 8
+_ROWS, _COLUMNS = 8, 256
 
 
 class SumBlock(NamedTuple):
@@ -31,15 +34,46 @@ def convolution_block(graph: Graph, node: Node) -> SumBlock | None:
     return SumBlock(_factor(result.shape[1], filters), _factor(result.shape[3], 2))
 
 
+def is_large_matmul(graph: Graph, node: Node) -> bool:
+    """Whether a node multiplies two matrices that are both too large for a vector register."""
+    if node.op not in ("matmul", "linear"):
+        return False
+    result, left = graph.tensors[node.output], graph.tensors[node.inputs[0]]
+    if min(len(graph.tensors[name].shape) for name in node.inputs) < 2:
+        return False
+    return min(result.shape[-2:]) >= _ROWS and result.size * left.shape[-1] >= _WORTH_SCHEDULING
+
+
 def schedule_convolutions(module: Any, block: SumBlock) -> None:
     """Schedules every convolution of a module. They must be called only where `block` divides."""
+    _schedule_all(module, "conv2d", partial(_blocked_convolution, block=block))
+
+
+def schedule_matmuls(module: Any) -> None:
+    _schedule_all(module, "matmul", _blocked_matmul)
+
+
+def _schedule_all(module: Any, prefix: str, scheduled: Callable[[Any], Any]) -> None:
     for name, function in list(module.functions.items()):
-        if name.name_hint.startswith("conv2d"):
-            scheduled = _scheduled(function, block).without_attr("global_symbol")
-            module[name] = scheduled.with_attr("op_pattern", _OPAQUE)
+        if name.name_hint.startswith(prefix):
+            private = scheduled(function).without_attr("global_symbol")
+            module[name] = private.with_attr("op_pattern", _OPAQUE)
 
 
-def _scheduled(function: Any, block: SumBlock) -> Any:
+def _blocked_matmul(function: Any) -> Any:
+    """The innermost loop runs along a row of both the result and the second factor."""
+    schedule = tvm.s_tir.Schedule(function)
+    sums = schedule.get_sblock("matmul")
+    *_, rows, columns, depth = schedule.get_loops(sums)
+    rows, few_rows = schedule.split(rows, [None, _ROWS])
+    width = _factor(int(schedule.get(columns).extent), _COLUMNS)
+    columns, few_columns = schedule.split(columns, [None, width])
+    schedule.reorder(columns, rows, depth, few_rows, few_columns)
+    schedule.decompose_reduction(sums, depth)
+    return schedule.mod["main"]
+
+
+def _blocked_convolution(function: Any, block: SumBlock) -> Any:
     schedule, lanes = tvm.s_tir.Schedule(function), block.filters
     sums = schedule.get_sblock("conv2d_nchw")
     batch, filters, row, columns, depth, down, across = schedule.get_loops(sums)

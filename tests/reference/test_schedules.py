@@ -1,4 +1,4 @@
-"""Convolutions that share a scheduled function give what they give in TVM's own loop order."""
+"""Scheduled products give what they give in TVM's own loop order."""
 
 import numpy as np
 import pytest
@@ -24,6 +24,15 @@ def convolutions():
     return builder.finish(x)
 
 
+def matmuls():
+    """With rows that no block divides, a batch, a shared second factor, and a prime width."""
+    builder = GraphBuilder()
+    x = builder.input("x", (2, 13, 5))
+    x = builder.emit("matmul", x, builder.parameter("w0", (5, 520)))
+    x = builder.emit("matmul", x, builder.parameter("w1", (2, 520, 11)))
+    return builder.finish(builder.emit("linear", x, builder.parameter("w2", (9, 11))))
+
+
 def results(graph, translate):
     machine, random = CompiledNodes([(graph, translate)]), np.random.default_rng(0)
     for node in graph.nodes:
@@ -44,6 +53,19 @@ def test_the_schedule_changes_no_result(translate, monkeypatch):
     plain = list(results(graph, translate))
     monkeypatch.setattr(schedules, "_WORTH_SCHEDULING", 1)
     assert len({schedules.convolution_block(graph, node) for node in graph.nodes} - {None}) == 3
+    for scheduled, expected in zip(results(graph, translate), plain, strict=True):
+        assert expected.any()
+        assert np.array_equal(scheduled, expected)
+
+
+@pytest.mark.parametrize("translate", [float_node, integer_node])
+def test_nor_does_that_of_a_matmul(translate, monkeypatch):
+    graph = matmuls()
+    if translate is integer_node:
+        graph = quantize(graph, parse_dtype("q30.2")).graph
+    plain = list(results(graph, translate))
+    monkeypatch.setattr(schedules, "_WORTH_SCHEDULING", 1)
+    assert sum(schedules.is_large_matmul(graph, node) for node in graph.nodes) == 3
     for scheduled, expected in zip(results(graph, translate), plain, strict=True):
         assert expected.any()
         assert np.array_equal(scheduled, expected)
