@@ -232,7 +232,7 @@ def test_a_run_that_waits_for_a_worker_says_so_and_refreshes(client, database, l
     plan = make_plan(Request(model="mlp", runtime="native"), lab)
     coordinator = Coordinator(lab, database)
     with closing(coordinator.queues):
-        coordinator.start(plan, run_columns(plan.request, None) | {"queue": "none"})
+        coordinator.start(plan, run_columns(plan.request, None) | {"queue": "none"}, {})
     page = visit(client, "/runs/last")
     assert "mlp … queued" in page.text
     assert "No worker takes this run" in page.text

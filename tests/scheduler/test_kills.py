@@ -151,7 +151,8 @@ def test_a_full_disk_under_the_database_is_a_clear_error(lab, docker_runtime):
     store = lab.environment["FARM_STORE"]
     places = {"FARM_HOME": "/small", "FARM_STORE": store}
     # There is room for the tables and a few tasks. A run of seven can fit, but not one of 26.
-    arguments = ["submit", "vgg-tiny", "--runtime", "native", "--json"]
+    # The caches could answer for the whole run, which would then queue nothing.
+    arguments = ["submit", "vgg-tiny", "--no-cache", "--runtime", "native", "--json"]
     host = Host(lab, arguments, [store], places, small="1200k")
     assert_clear_error(host, "farm.sqlite: database or disk is full; check that its disk has room")
 
