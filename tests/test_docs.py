@@ -28,7 +28,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # minutes or never end, so other tests run them at a smaller size.
 NOT_RUN = re.compile(
     r"farm bitstream|board:(?!emulated)|~/calyx|my/job"
-    r"|vgg16|resnet18|nightly|farm (serve|worker|area|explore|gate|passes(?! --run))"
+    r"|vgg16|resnet18|nightly|farm (serve|worker|board emulate|area|explore|gate|passes(?! --run))"
 )
 INTERNAL = {"FARM_BOARD_FOLDER", "FARM_PROFILES"}
 DOCUMENTS = (Report, Blame, Reduction, Exploration, PassMatrix, GateReport, Series, AreaReport)
