@@ -44,9 +44,10 @@ class Worker:
         self._database = coordinator.database
         # A spare task waits for admission, so that a freed core neither idles nor goes to a less
         # urgent run. From the shared queue, it could be one that an idle host should have had.
-        spare = int(queue != SHARED_QUEUE and settings.slots >= cores())
+        # It is taken once a task has ended, since the first tasks would race it for the cores.
+        self._wants_spare = queue != SHARED_QUEUE and settings.slots >= cores()
         self._slots = {
-            queue: settings.slots + spare,
+            queue: settings.slots,
             **{queue_name(queue, pool): slots for pool, slots in settings.pools.items()},
         }
         self._attempts = Attempts(coordinator, settings, self.id)
@@ -75,8 +76,10 @@ class Worker:
 
     def close(self) -> None:
         """Stops its tasks and hands them back. No process or container of theirs is left."""
-        for queue in self._dbos_queues:
-            queue._worker_concurrency = 0
+        with self._idle:
+            self._wants_spare = False
+            for queue in self._dbos_queues:
+                queue._worker_concurrency = 0
         self._stopping.set()
         self._attempts.interrupt_all()
         self.wake()
@@ -145,6 +148,10 @@ class Worker:
             finally:
                 with self._idle:
                     self._underway.remove(attempt)
+                    if self._wants_spare:
+                        self._wants_spare = False
+                        self._slots[self.queue] += 1
+                        self._dbos_queues[0]._worker_concurrency = self._slots[self.queue]
                     self._idle.notify_all()
                 self.wake()
 
