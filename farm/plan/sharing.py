@@ -1,4 +1,4 @@
-"""Groups the tasks of small designs, whose cost is mostly that of starting tasks and tools."""
+"""Groups small designs and short tiles, whose cost is mostly that of starting tasks and tools."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,10 @@ _GROUP_SECONDS = 36
 """The most that a group's builds would take one by one. Several groups keep several cores busy."""
 _LONG_SECONDS = 5
 """A longer build would gain little in a group, and could have had a core of its own."""
+_SHORT_SECONDS = 0.7
+"""A longer tile gains little from sharing the start of a container."""
+_TILES_SECONDS, _TILES_BYTES = 3, 512 << 20
+"""The most that a group's tiles would take one by one, and the most memory that they need."""
 _SHARED_COST = 0.2
 _PREFIX = "together-"
 
@@ -22,10 +26,9 @@ def with_sharing(tasks: Iterable[Task]) -> tuple[Task, ...]:
     own = {task.id: _alone(task) for task in tasks if not isinstance(task.work, RunTogether)}
     alike: dict[str, list[Task]] = defaultdict(list)
     for task in own.values():
-        if isinstance(work := task.work, Build) and work.target.quick_build:
-            findable = work.reuse and not (work.target.waves or work.verilog)
-            if findable and task.seconds <= _LONG_SECONDS:
-                alike[hash_fields(work.compiler, work.target)].append(task)
+        work, brief = task.work, task.seconds <= _LONG_SECONDS
+        if isinstance(work, Build) and work.target.quick_build and brief and _is_findable(work):
+            alike[hash_fields(work.compiler, work.target)].append(task)
     shared: list[Task] = []
 
     def share(leaders: list[Task], others: list[Task], needs: tuple[str, ...]) -> None:
@@ -39,9 +42,19 @@ def with_sharing(tasks: Iterable[Task]) -> tuple[Task, ...]:
         # The builds run beside TVM, so the tiles that wait for it have a task of their own.
         if later := [tile for tile in tiles if REFERENCE_TASK in tile.needs]:
             share(later, [], (REFERENCE_TASK, shared[-1].id))
+    early = len(shared)
+    for tiles in _short_tiles(list(own.values())):
+        share(tiles, [], tiles[0].needs)
+        # Their memories are all filled before the first of them runs.
+        memory = sum(tile.memory_bytes for tile in tiles)
+        seconds = sum(tile.seconds for tile in tiles)
+        shared[-1] = structs.replace(shared[-1], memory_bytes=memory, seconds=seconds)
     ordered = list(own.values())
-    first = next((at for at, task in enumerate(ordered) if isinstance(task.work, Build)), 0)
-    return (*ordered[:first], *shared, *ordered[first:])
+    # A task comes after all that it needs.
+    for kind, groups in ((Simulate, shared[early:]), (Build, shared[:early])):
+        first = next((at for at, task in enumerate(ordered) if isinstance(task.work, kind)), 0)
+        ordered[first:first] = groups
+    return tuple(ordered)
 
 
 def settled_by(result: TaskResult, tasks: Iterable[Task]) -> dict[str, TaskResult]:
@@ -61,6 +74,29 @@ def _groups(builds: list[Task]) -> Iterator[list[Task]]:
             group = []
         group.append(task)
     yield group
+
+
+def _short_tiles(tasks: list[Task]) -> Iterator[list[Task]]:
+    """Groups of a larger design's short tiles, each of which would start a container."""
+    alike: dict[tuple[str, ...], list[list[Task]]] = defaultdict(lambda: [[]])
+    for task in tasks:
+        if not isinstance(task.work, Simulate) or task.seconds > _SHORT_SECONDS:
+            continue
+        build, target = task.work.build, task.work.build.target
+        contained = target.traits.simulator and target.runtime != "native"
+        if contained and _is_findable(build) and not target.quick_build:
+            groups = alike[task.needs]
+            larger = (*groups[-1], task)
+            seconds, memory = sum(t.seconds for t in larger), sum(t.memory_bytes for t in larger)
+            if seconds > _TILES_SECONDS or memory > _TILES_BYTES:
+                groups.append([])
+            groups[-1].append(task)
+    return (group for groups in alike.values() for group in groups if group[1:])
+
+
+def _is_findable(build: Build) -> bool:
+    """Whether another task can take the build from the cache."""
+    return build.reuse and not (build.target.waves or build.verilog)
 
 
 def _alone(task: Task) -> Task:

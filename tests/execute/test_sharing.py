@@ -110,6 +110,22 @@ def test_a_small_models_tiles_run_together_and_are_still_compared(tmp_path, empt
     assert check(request(calyx=faulty), empty, conv_and_pool()).result.verdict != "pass"
 
 
+@pytest.mark.usefixtures("docker_runtime")
+def test_a_larger_models_short_tiles_share_a_container(tmp_path, empty, compiler, monkeypatch):
+    monkeypatch.setattr("farm.plan.draft._BRIEF_SECONDS", -1)
+    sound = check(request(runtime="docker"), empty, conv_and_pool())
+    groups = [task for task in sound.plan.tasks if task.kind == "together"]
+    assert (sound.result.verdict, bool(groups)) == ("pass", True)
+    for group in groups:
+        assert not group.work.builds
+        assert len(settled_by(sound.results[group.id], sound.plan.tasks)) > len(
+            group.work.simulations
+        )
+    faulty = editing_compiler(tmp_path, compiler, r"left > right", "left < right")
+    wrong = check(request(calyx=faulty, runtime="docker"), empty, conv_and_pool())
+    assert wrong.result.verdict == "mismatch"
+
+
 def test_a_test_that_takes_long_is_left_to_run_alone(tmp_path, empty, monkeypatch):
     monkeypatch.setattr("farm.execute.sharing._RUN_CPU_SECONDS", 1)
     suite = write_steps(tmp_path / "suite", 1)
