@@ -1,6 +1,5 @@
 """The build task, cached in two stages: Calyx to Verilog, and Verilog to what the target runs."""
 
-import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from farm.execute.runner import Context, Needs
 from farm.hashing import hash_fields
 from farm.plan import Build, BuildResult
 from farm.targets import Target
-from farm.toolchain import Compiler, release_folder, resolve_compiler
+from farm.toolchain import Compiler, primitive_files, release_folder, resolve_compiler
 from farm.verilog import memory_ports
 
 
@@ -95,11 +94,9 @@ def pack_compiler(compiler: Compiler, artifacts: Artifacts) -> Compiler:
     binary, library = Path(compiler.path), Path(compiler.library)
     key = f"compiler{compiler.digest}"
     if (bundle := artifacts.recall(key, CompilerBundle)) is None:
-        walk = os.walk(library / "primitives", followlinks=True)
-        files = [Path(folder, name) for folder, _, names in walk for name in names]
         bundle = CompilerBundle(
             artifacts.put_file(binary),
-            {str(f.relative_to(library)): artifacts.put_file(f) for f in files if f.is_file()},
+            {name: artifacts.put_file(file) for name, file in primitive_files(library).items()},
         )
         # A wrapper's digest is new each time, and so is that of a compiler rebuilt meanwhile.
         if resolve_compiler(compiler.path).digest != compiler.digest:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import structs
 
 from farm.errors import InputError
+from farm.folders import files_below, matching_files
 from farm.frontend import split_command
 from farm.graph import parse_dtype, parse_format
 from farm.jobs.job import IN_CHECKOUT, Cell, Job
@@ -89,7 +90,7 @@ def _files_of(folder: Path, model: str) -> list[str]:
     if model in ZOO or model.startswith(IN_CHECKOUT):
         return []
     if os.path.isdir(place):  # noqa: PTH112 (takes any name)
-        below = _files_below(place)
+        below = files_below(place)
         if any(name.lower().endswith(".futil") for name in below):
             return []
         # A .json file beside models is more often data than a graph.
@@ -97,30 +98,9 @@ def _files_of(folder: Path, model: str) -> list[str]:
         return [str(Path(model, name)) for name in below if name.lower().endswith(endings)]
     if glob.escape(model) == model or os.path.lexists(place):
         return []
-    if not (found := _matches(folder, expand_home(model))):
+    if not (found := matching_files(folder, expand_home(model))):
         raise InputError(f"no file matches {model!r}; correct the pattern, or add a case")
     return found
-
-
-def _files_below(folder: Path) -> list[str]:
-    """The files, apart from hidden ones. Links may loop, so each folder is entered once."""
-    found: list[Path] = []
-    seen = {folder.resolve(), *folder.resolve().parents}
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        unseen = []
-        for name in sorted(folders):
-            if not name.startswith(".") and (real := Path(parent, name).resolve()) not in seen:
-                seen.add(real)
-                unseen.append(name)
-        folders[:] = unseen
-        found += (Path(parent, name) for name in files if not name.startswith("."))
-    return sorted(str(path.relative_to(folder)) for path in found if path.is_file())
-
-
-def _matches(folder: Path, pattern: str) -> list[str]:
-    """The files, apart from hidden ones, as paths that are relative if the pattern is."""
-    found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-    return sorted(name for name in found if (folder / name).is_file())
 
 
 def _check_model(folder: Path, model: str) -> None:
@@ -174,6 +154,7 @@ def _check(name: str, value: Any, compilers: Collection[str]) -> None:
     if "\0" in "".join(value if isinstance(value, tuple) else [str(value)]):
         raise InputError(f"{name} holds a NUL character; remove it")
     if name == "format":
+        # Any type loads, as it always has. One that is no format is refused with its cell.
         (parse_format if value.lower().startswith("fixed:") else parse_dtype)(value.lower())
     elif name == "target":
         traits_of(value)

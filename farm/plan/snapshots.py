@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
@@ -14,6 +13,7 @@ from msgspec import structs
 from farm.calyx import fud, read_futil
 from farm.design import Memory
 from farm.errors import InputError, listing
+from farm.folders import walk
 from farm.plan.draft import BuildOptions, Draft
 from farm.plan.keys import snapshot_key
 from farm.plan.records import Binding, Bits, PlannedLayer, Tile
@@ -73,7 +73,7 @@ def check_test_options(request: Request, *, alone: bool) -> None:
 def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None:
     skipped: dict[Path, str] = {}
     tests = {}
-    for folder, entries in _walk(root, skipped):
+    for folder, entries in walk(root, skipped):
         for stem, files in _by_stem(entries, skipped).items():
             test = _with_files(request, files)
             needed = {".futil": test.model, ".futil.data": test.input, ".expect": test.expect}
@@ -103,29 +103,6 @@ def _plan_suite(root: Path, request: Request, target: str, draft: Draft) -> None
         except InputError as error:
             # One bad test should not hide how the others do.
             draft.layers.append(PlannedLayer(name=name, refusal=str(error), request=test))
-
-
-def _walk(root: Path, skipped: dict[Path, str]) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder in or below `root`, once, with its files. What cannot be seen joins `skipped`."""
-    waiting, seen = deque([root]), set(root.resolve().parents)
-    while waiting:
-        folder = waiting.popleft()
-        if (real := folder.resolve()) in seen:
-            continue
-        seen.add(real)
-        files = []
-        try:
-            for entry in sorted(folder.iterdir()):
-                if entry.is_dir():
-                    # Links go last, so that a test with two paths keeps its own.
-                    (waiting.append if entry.is_symlink() else waiting.appendleft)(entry)
-                elif entry.exists() or entry.suffix:
-                    files.append(entry)
-                else:
-                    skipped[entry] = "since the link leads nowhere"
-        except OSError:
-            skipped[folder] = "since the folder cannot be read"
-        yield folder, files
 
 
 def _by_stem(entries: list[Path], skipped: dict[Path, str]) -> dict[str, _Files]:

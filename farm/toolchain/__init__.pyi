@@ -2,6 +2,7 @@ from .calyx import CONTENT_DIGITS as CONTENT_DIGITS
 from .calyx import Compiler as Compiler
 from .calyx import compiler_name as compiler_name
 from .calyx import first_error as first_error
+from .calyx import primitive_files as primitive_files
 from .calyx import resolve_compiler as resolve_compiler
 from .calyx import run_calyx as run_calyx
 from .calyx import runaways_refused as runaways_refused

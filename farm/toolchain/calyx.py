@@ -204,11 +204,16 @@ def _is_wrapper(binary: Path) -> bool:
         return content.find(b"calyx_opt::") < 0
 
 
-def _content_digest(binary: Path, library: Path) -> str:
+def primitive_files(library: Path) -> dict[str, Path]:
+    """The files of a compiler's primitives, by their paths in its library."""
     walk = os.walk(library / "primitives", followlinks=True)
-    files = [Path(folder, name) for folder, _, names in walk for name in names]
+    files = (Path(folder, name) for folder, _, names in walk for name in names)
+    return {str(file.relative_to(library)): file for file in files if file.is_file()}
+
+
+def _content_digest(binary: Path, library: Path) -> str:
     try:
-        primitives = {str(f.relative_to(library)): hash_file(f) for f in files if f.is_file()}
+        primitives = {name: hash_file(file) for name, file in primitive_files(library).items()}
         return hash_fields(hash_file(binary), primitives)
     except OSError as error:
         raise InfrastructureError(

@@ -6,7 +6,7 @@ import selectors
 import socket
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from farm.artifacts import Artifacts
 from farm.errors import InfrastructureError
@@ -28,10 +28,6 @@ from farm.toolchain.image import IMAGE_PREFIX, ensure_image, image_tag
 from farm.toolchain.install import last_line
 from farm.toolchain.mounts import SANDBOX_ID, bind_mounts
 from farm.toolchain.releases import PINNED_VERSION, release_folder
-
-if TYPE_CHECKING:
-    pass
-
 
 _MOST_PROCESSES = 1024
 _REPORT_STREAM = 2
