@@ -5,10 +5,12 @@ over exact signed integers. Nothing rounds, saturates or wraps unless a node say
 values past 64 bits wrap.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
 from math import prod
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.graph.dtypes import DType
 from farm.graph.graph import Shape
@@ -16,8 +18,7 @@ from farm.graph.graph import Shape
 Extents = Mapping[str, int]
 
 
-@dataclass(frozen=True)
-class Affine:
+class Affine(Struct, frozen=True):
     """A sum of axes times coefficients, plus an offset."""
 
     terms: tuple[tuple[str, int], ...] = ()
@@ -26,30 +27,37 @@ class Affine:
     def __add__(self, other: "Affine | int") -> "Affine":
         if isinstance(other, int):
             return Affine(self.terms, self.offset + other)
-        merged = dict(self.terms)
-        for name, coefficient in other.terms:
-            merged[name] = merged.get(name, 0) + coefficient
-        terms = tuple(sorted(term for term in merged.items() if term[1]))
-        return Affine(terms, self.offset + other.offset)
+        return weighted_sum(((self, 1), (other, 1)))
 
     def __mul__(self, factor: int) -> "Affine":
-        terms = tuple((name, value * factor) for name, value in self.terms if factor)
-        return Affine(terms, self.offset * factor)
+        return weighted_sum(((self, factor),))
 
     def coefficient(self, name: str) -> int:
         return dict(self.terms).get(name, 0)
 
     def substitute(self, axes: Mapping[str, "Affine"]) -> "Affine":
-        parts = (axes.get(name, axis(name)) * value for name, value in self.terms)
-        return sum(parts, Affine(offset=self.offset))
+        parts = [(axes.get(name) or axis(name), value) for name, value in self.terms]
+        return weighted_sum(parts, self.offset)
 
     def span(self, extents: Extents) -> tuple[int, int]:
         """The least and the greatest value."""
-        reaches = [value * (extents[name] - 1) for name, value in self.terms]
-        return (
-            self.offset + sum(reach for reach in reaches if reach < 0),
-            self.offset + sum(reach for reach in reaches if reach > 0),
-        )
+        least = greatest = self.offset
+        for name, value in self.terms:
+            if value < 0:
+                least += value * (extents[name] - 1)
+            else:
+                greatest += value * (extents[name] - 1)
+        return least, greatest
+
+
+def weighted_sum(parts: Iterable[tuple[Affine, int]], offset: int = 0) -> Affine:
+    """`offset`, plus each form times its factor."""
+    merged: dict[str, int] = {}
+    for form, factor in parts:
+        offset += form.offset * factor
+        for name, coefficient in form.terms:
+            merged[name] = merged.get(name, 0) + coefficient * factor
+    return Affine(tuple(sorted([term for term in merged.items() if term[1]])), offset)
 
 
 def axis(name: str) -> Affine:
@@ -59,16 +67,14 @@ def axis(name: str) -> Affine:
 Index = tuple[Affine, ...]
 
 
-@dataclass(frozen=True)
-class TileOrigin:
+class TileOrigin(Struct, frozen=True):
     """Where a tile's box starts in the whole tensor."""
 
     start: Shape
     whole: Shape
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Struct, frozen=True):
     """The element of a tensor that each step of a nest reads or writes."""
 
     tensor: str
@@ -81,14 +87,11 @@ class Access:
     @property
     def address(self) -> Affine:
         """The position in the row-major tensor."""
-        address = Affine()
-        for coordinate, extent in zip(self.index, self.shape, strict=True):
-            address = address * extent + coordinate
-        return address
+        strides = [prod(self.shape[at + 1 :]) for at in range(len(self.shape))]
+        return weighted_sum(zip(self.index, strides, strict=True))
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(Struct, frozen=True):
     """The value of an access, or `fill` where its index is outside the tensor."""
 
     access: Access
@@ -96,28 +99,24 @@ class Read:
     """The value outside the tensor, which is how padding is written."""
 
 
-@dataclass(frozen=True)
-class Inside:
+class Inside(Struct, frozen=True):
     """1 where the index lies in a box of this shape, else 0."""
 
     index: Index
     shape: Shape
 
 
-@dataclass(frozen=True)
-class Coordinate:
+class Coordinate(Struct, frozen=True):
     """The value of an affine form at each step."""
 
     position: Affine
 
 
-@dataclass(frozen=True)
-class Constant:
+class Constant(Struct, frozen=True):
     value: int
 
 
-@dataclass(frozen=True)
-class RuntimeConstant:
+class RuntimeConstant(Struct, frozen=True):
     """A constant that depends on shapes or attributes, so a kernel may take it at run time."""
 
     value: int
@@ -128,8 +127,7 @@ Operator = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Apply:
+class Apply(Struct, frozen=True):
     """An operator on exact integers. `select` takes a condition first.
 
     `quotient` and `root` round down, and are defined on non-negative values only. A quotient by
@@ -140,16 +138,14 @@ class Apply:
     operands: tuple["Expression", ...]
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(Struct, frozen=True):
     """Multiplies by 2**bits, rounding down."""
 
     operand: "Expression"
     bits: int
 
 
-@dataclass(frozen=True)
-class Wrap:
+class Wrap(Struct, frozen=True):
     """The operand's low bits, as a signed or an unsigned number."""
 
     operand: "Expression"
@@ -157,15 +153,13 @@ class Wrap:
     signed: bool
 
 
-@dataclass(frozen=True)
-class Clamp:
+class Clamp(Struct, frozen=True):
     operand: "Expression"
     low: "Expression"
     high: "Expression"
 
 
-@dataclass(frozen=True)
-class Lookup:
+class Lookup(Struct, frozen=True):
     """An element of a one-dimensional tensor, at a position that must be in range."""
 
     tensor: str
@@ -174,8 +168,7 @@ class Lookup:
     operand: "Expression"
 
 
-@dataclass(frozen=True)
-class Reduce:
+class Reduce(Struct, frozen=True):
     """Combines its operand over all of the nest's reduction axes. Reductions do not nest."""
 
     kind: Literal["add", "maximum"]
@@ -197,8 +190,7 @@ Expression = (
 )
 
 
-@dataclass(frozen=True)
-class Nest:
+class Nest(Struct, frozen=True):
     """Loops that store `value` at each point of `outer`, and reduce over `inner`."""
 
     outer: Extents
@@ -218,44 +210,44 @@ class Nest:
 
 
 def children(expression: Expression) -> tuple[Expression, ...]:
-    match expression:
-        case Apply():
-            return expression.operands
-        case Clamp():
-            return expression.operand, expression.low, expression.high
-        case Shift() | Wrap() | Lookup() | Reduce():
-            return (expression.operand,)
-    return ()
+    if isinstance(expression, Apply):
+        return expression.operands
+    if isinstance(expression, Clamp):
+        return expression.operand, expression.low, expression.high
+    return (expression.operand,) if isinstance(expression, (Shift, Wrap, Lookup, Reduce)) else ()
 
 
-def walk(expression: Expression) -> Iterator[Expression]:
+def walk(expression: Expression) -> list[Expression]:
     """Every subexpression, operands first. One that is shared comes once."""
-    seen: set[int] = set()
+    seen: dict[int, Expression] = {}
 
-    def visit(node: Expression) -> Iterator[Expression]:
-        if id(node) not in seen:
-            seen.add(id(node))
-            for child in children(node):
-                yield from visit(child)
-            yield node
+    def visit(node: Expression) -> None:
+        for child in children(node):
+            if id(child) not in seen:
+                visit(child)
+        seen[id(node)] = node
 
-    return visit(expression)
+    visit(expression)
+    return list(seen.values())
 
 
 def rewrite(expression: Expression, rule: Callable[[Expression], Expression]) -> Expression:
     """Apply `rule` from the leaves up. What was shared stays shared."""
     done: dict[int, Expression] = {}
-    for original in walk(expression):
-        node, parts = original, tuple(done[id(child)] for child in children(original))
-        match node:
-            case Apply():
-                node = Apply(node.operator, parts)
-            case Clamp():
-                node = Clamp(*parts)
-            case Shift() | Wrap() | Lookup() | Reduce():
-                node = replace(node, operand=parts[0])
-        done[id(original)] = rule(node)
-    return done[id(expression)]
+
+    def visit(original: Expression) -> Expression:
+        if id(original) not in done:
+            node = original
+            if isinstance(node, Apply):
+                node = Apply(node.operator, tuple(map(visit, node.operands)))
+            elif isinstance(node, Clamp):
+                node = Clamp(visit(node.operand), visit(node.low), visit(node.high))
+            elif isinstance(node, (Shift, Wrap, Lookup, Reduce)):
+                node = replace(node, operand=visit(node.operand))
+            done[id(original)] = rule(node)
+        return done[id(original)]
+
+    return visit(expression)
 
 
 def move_access(access: Access, axes: Mapping[str, Affine]) -> Access:

@@ -1,6 +1,6 @@
 """What a nest's reads and writes imply for fusion, padding and cost."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from farm.graph import (
     Access,
@@ -39,6 +39,8 @@ def guards(index: Index, shape: Shape, extents: Extents) -> list[tuple[Affine, i
 
 def drop_unit_axes(nest: Nest) -> Nest:
     units = {name: Affine() for name, extent in nest.extents.items() if extent == 1}
+    if not units:
+        return nest
     return Nest(
         outer={name: extent for name, extent in nest.outer.items() if name not in units},
         inner={name: extent for name, extent in nest.inner.items() if name not in units},

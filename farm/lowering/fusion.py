@@ -1,6 +1,7 @@
 """Groups an integer graph's nodes into stages, which are nests, and those into layers."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.graph import (
     Clamp,
@@ -23,16 +24,14 @@ from farm.lowering.analysis import is_pointwise_in, is_slow, reductions
 _MAX_FUSED = 8
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     """Nodes that are fused into one loop nest."""
 
     nodes: tuple[Node, ...]
     nest: Nest
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     """The stages that are simulated and reported as one. A view has none."""
 
     name: str

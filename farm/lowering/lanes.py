@@ -1,8 +1,9 @@
 """Spreads a sum of products over lanes, and lays its operands out in words as wide as those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
+
+from msgspec import Struct
 
 from farm.graph import Access, Affine, Nest, Read, axis
 from farm.lowering.analysis import drop_unit_axes, factors, guards, reductions
@@ -16,16 +17,14 @@ WIDE_LANES = 1024
 _WIDE_TERMS = 64
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(Struct, frozen=True):
     """An operand in wide words, with the word that each step reads."""
 
     window: TensorSlice
     address: Affine
 
 
-@dataclass(frozen=True)
-class Lanes:
+class Lanes(Struct, frozen=True):
     """A sum of products whose lanes lie along an axis where only the weights change.
 
     In its loops and addresses, that axis and the axis of the terms count whole blocks.
@@ -113,8 +112,7 @@ def _spread(
     return Lanes(name, count, terms, outer, inner, packed, shared, by_terms)
 
 
-@dataclass(frozen=True)
-class _Dimension:
+class _Dimension(Struct, frozen=True):
     """One dimension of a packed operand, and the step along it in the tensor."""
 
     coordinate: Affine

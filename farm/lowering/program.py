@@ -1,10 +1,10 @@
 """Assembles kernels into a Calyx program, whose `main` owns the memories and invokes each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.design import Memory
 from farm.graph import Access, Expression, Lookup, Nest, Read, axis, rewrite, walk
@@ -27,8 +27,7 @@ _LIBRARIES = ("core", "binary_operators", "memories/seq")
 _COPY = "\0copy "
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(Struct, frozen=True):
     """How nests become kernels."""
 
     name: Literal["pipelined", "sequential"]
@@ -43,8 +42,7 @@ class Schedule:
         return pipelined_kernel(nest, self.lanes, self.sized)
 
 
-@dataclass(frozen=True)
-class LoweredTile:
+class LoweredTile(Struct, frozen=True):
     """A Calyx program, with what its memories hold and its predicted cost."""
 
     source: str
@@ -151,7 +149,7 @@ class _Main:
                 self._packed[window] = name
             else:
                 self._results[window.tensor] = name
-            content = structs.replace(window, tensor=window.tensor.partition(_COPY)[0])
+            content = replace(window, tensor=window.tensor.partition(_COPY)[0])
         role: Literal["input", "output"] = "output" if port.written else "input"
         self.memories.append(Memory(name, width, role, (words,) if self._sized else ()))
         self.contents.append(content)

@@ -2,9 +2,8 @@
 
 import pickle
 from collections.abc import Sequence
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from farm.graph import Access, Expression, Lookup, Nest, Read, TileOrigin, rewrite
 from farm.lowering.placement import Content, TensorSlice
@@ -53,7 +52,7 @@ class _Places:
             return content
         tensor, part = list(self._numbers)[int(content.tensor)]
         box = {"start": part.start, "whole": part.whole} if part else {}
-        return structs.replace(content, tensor=tensor, **box)
+        return replace(content, tensor=tensor, **box)
 
     def _number(self, tensor: str, part: TileOrigin | None) -> str:
         return self._numbers.setdefault((tensor, part), str(len(self._numbers)))

@@ -1,8 +1,10 @@
 """Cuts a large nest into tiles. The cut depends on the nest and the limits, never on workers."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from math import prod
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.graph import (
     Access,
@@ -20,8 +22,7 @@ from farm.lowering.analysis import reads
 from farm.lowering.lanes import count_cycles, find_lanes
 
 
-@dataclass(frozen=True)
-class TileLimits:
+class TileLimits(Struct, frozen=True):
     """The most that one tile may take on a target."""
 
     steps: int
@@ -51,7 +52,8 @@ def cut(nest: Nest, limits: TileLimits, multipliers: int) -> list[Nest]:
 
     def split(ranges: Mapping[str, range]) -> list[Nest]:
         tile = _restrict(nest, ranges)
-        cycles = count_cycles(tile, find_lanes(tile, multipliers))
+        is_whole = tile.outer == nest.outer
+        cycles = count_cycles(tile, lanes if is_whole else find_lanes(tile, multipliers))
         if cycles <= limits.steps and size(tile) <= limits.memory_bytes:
             return [tile]
         options = [(pair, _restrict(nest, pair[0])) for pair in halves(ranges)]

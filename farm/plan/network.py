@@ -3,7 +3,8 @@
 import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from farm.calyx import Program
 from farm.errors import InputError
