@@ -4,6 +4,7 @@ import gc
 import importlib
 import io
 import logging
+import os
 import sys
 import tempfile
 import traceback
@@ -137,6 +138,8 @@ def farm() -> None:
 def main() -> None:
     # At the default of 700, collecting garbage is a quarter of the time that imports take.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # The threads that NumPy's BLAS starts would otherwise spin for a tenth of a second each.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     sys.stdout, sys.stderr = (s and _reopened(s) for s in (sys.stdout, sys.stderr))
     try:
         sys.exit(farm(prog_name="farm", standalone_mode=False))

@@ -1,7 +1,9 @@
 """Builds the cells of one Calyx component. Values are two's complement, and as wide as needed."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import count
 
 from msgspec import Struct, structs
 
@@ -51,12 +53,21 @@ FALSE, TRUE = literal(0, 1), literal(1, 1)
 
 def assign(cell: str, **ports: Signal) -> list[str]:
     """Assignments to a cell's ports, where `in_` stands for `in`."""
-    return [f"{cell}.{port.rstrip('_')} = {signal.port};" for port, signal in ports.items()]
+    return [_assignment(cell, port, signal) for port, signal in ports.items()]
+
+
+def _assignment(cell: str, port: str, signal: Signal) -> str:
+    return f"{cell}.{port.rstrip('_')} = {signal.port};"
 
 
 def load(register: Signal, value: Signal, enable: Signal = TRUE) -> list[str]:
     """The assignments that write a value into a register."""
     return assign(cell_of(register), in_=value, write_en=enable)
+
+
+@lru_cache(maxsize=1024)
+def _cell_type(primitive: str, parameters: tuple[int, ...]) -> str:
+    return f"{primitive}({', '.join(map(str, parameters))})"
 
 
 def cell_of(signal: Signal) -> str:
@@ -83,17 +94,17 @@ class Netlist:
         """The signals that those read."""
         self.is_valid: Callable[[int], Signal] = lambda time: TRUE
         """Whether a stage holds a value. Only then is it passed on, or simulated at all."""
-        self._counts: Counter[str] = Counter()
-        self._logic: dict[str, Mapping[str, Signal]] = {}
+        self._counts: dict[str, Iterator[int]] = defaultdict(count)
+        self._logic: dict[str, tuple[str, Mapping[str, Signal]]] = {}
+        """By its output, each combinational cell and what drives it."""
         self._known: dict[object, Signal] = {}
 
     def name(self, stem: str) -> str:
-        self._counts[stem] += 1
-        return f"{stem}{self._counts[stem] - 1}"
+        return f"{stem}{next(self._counts[stem])}"
 
     def instance(self, stem: str, primitive: str, *parameters: int, prefix: str = "") -> str:
         name = self.name(stem)
-        self.cells.append(f"{prefix}{name} = {primitive}({', '.join(map(str, parameters))});")
+        self.cells.append(f"{prefix}{name} = {_cell_type(primitive, parameters)};")
         return name
 
     def register(self, stem: str, width: int) -> Signal:
@@ -116,28 +127,32 @@ class Netlist:
     ) -> Signal:
         effort = self.effort(primitive, parameters[0])
         time = None
-        if any(signal.time is not None for signal in ports.values()):
-            ports = {port: self.ready(signal, effort) for port, signal in ports.items()}
-            time = max(s.time for s in ports.values() if s.time is not None)
-            ports = {port: self.at(signal, time) for port, signal in ports.items()}
-        key = (primitive, *parameters, *ports.items())
-        if key not in self._known:
+        for port, signal in ports.items():
+            if signal.time is not None:
+                ports[port] = signal = self.ready(signal, effort)
+                time = max(signal.time or 0, time or 0)
+        slowest = 0
+        for port, signal in ports.items():
+            if signal.time != time:
+                ports[port] = signal = self.at(signal, time)
+            slowest = max(signal.effort, slowest)
+        key = (primitive, *parameters, *ports.values())
+        if (result := self._known.get(key)) is None:
             name = self.instance(primitive.partition("_")[2], primitive, *parameters)
-            self._logic[name] = ports
-            effort += max(signal.effort for signal in ports.values())
-            self._known[key] = Signal(f"{name}.out", width, time, effort=effort)
-        return self._known[key]
+            result = self._known[key] = Signal(f"{name}.out", width, time, None, effort + slowest)
+            self._logic[result.port] = name, ports
+        return result
 
     def cone(self, signals: Iterable[Signal]) -> list[str]:
         """The assignments that a group needs in order to read these signals."""
-        needed, waiting = set(), list(signals)
-        while waiting:
-            name = cell_of(waiting.pop())
-            if name in self._logic and name not in needed:
-                needed.add(name)
-                waiting += self._logic[name].values()
-        ordered = (name for name in self._logic if name in needed)
-        return [line for name in ordered for line in assign(name, **self._logic[name])]
+        needed, lines = {signal.port for signal in signals}, []
+        # A cell comes after those that drive it.
+        for output, (cell, ports) in reversed(self._logic.items()):
+            if output in needed:
+                for port, signal in reversed(ports.items()):
+                    needed.add(signal.port)
+                    lines.append(_assignment(cell, port, signal))
+        return lines[::-1]
 
     def delay(self, signal: Signal) -> Signal:
         if signal.time is None:

@@ -4,6 +4,7 @@ For each block of outputs, a kernel first sums: each lane takes a term, or sever
 drains: the totals pass through one copy of the rest of the expression, one output a cycle.
 """
 
+from functools import cache
 from math import prod
 
 from farm.graph import Affine, Nest, axis, nests
@@ -86,6 +87,7 @@ class Pipeline(Datapath):
             count, spare = lanes.count, -nest.outer[lanes.axis] % lanes.count
         inner = _padded(lanes.inner if lanes else list(nest.inner.items()), _INNER_LOOPS)
         self._odometer = Odometer(self._state, outer, inner * bool(reductions(nest)), count, spare)
+        self._flag = cache(self._odometer.flag)
         self._phase: Flag = "summing"
         self._now = 1
         """The stage in which the phase's expressions begin."""
@@ -93,7 +95,7 @@ class Pipeline(Datapath):
 
     def _valid(self, time: int) -> Signal:
         """Whether that stage holds a step of the phase that is being built."""
-        return self._odometer.flag(self._phase, time)
+        return self._flag(self._phase, time)
 
     def build(self) -> Kernel:
         net, window = self.net, self.result_window()
