@@ -27,6 +27,8 @@ from farm.verilog import reads_unknown
 
 _BUILD_CPU_SECONDS = 20
 _RUN_CPU_SECONDS = 2
+_SLOWER_HOST = 8
+"""How many times its estimate a short tile may take besides."""
 _MOST_AT_ONCE = 64
 _PATIENCE_SECONDS = 180
 """How long a compiler that never ends on one design can hold up the others."""
@@ -74,7 +76,8 @@ class _Group:
         return False
 
     def simulate_all(self, simulations: Sequence[Simulate], folder: Path) -> None:
-        convoy = self._convoy(folder, _RUN_CPU_SECONDS)
+        longest = max((work.tile.seconds for work in simulations), default=0)
+        convoy = self._convoy(folder, _RUN_CPU_SECONDS + int(_SLOWER_HOST * min(longest, 1)))
         inside = self._context.working_in(folder, convoy)
         for at in range(0, len(simulations), _MOST_AT_ONCE):
             convoy.map(partial(self.simulate, context=inside), simulations[at : at + _MOST_AT_ONCE])

@@ -149,7 +149,7 @@ class NetworkPlanner:
 
     def _add_tiles(self, name: str, tiles: Sequence[Sequence[Nest]], schedule: Schedule) -> str:
         """Lowers a layer's tiles into the draft, and returns the key of their baseline."""
-        hardware = []
+        hardware, mac_seconds = [], 0.25e-9 if schedule.lanes == WIDE_LANES else 1e-9
         for nests in tiles:
             lowered = self._lowered.lower(nests, schedule)
             source = self._draft.store_text(lowered.source)
@@ -174,7 +174,7 @@ class NetworkPlanner:
                 bindings=tuple(bindings),
                 cycle_limit=self._request.cycle_limit or _CYCLE_ALLOWANCE * lowered.cycles + 10_000,
                 estimated_cycles=lowered.cycles,
-                seconds=lowered.cycles * 60e-9 * len(nests) ** 0.5 + lowered.macs * 1e-9,
+                seconds=lowered.cycles * 60e-9 * len(nests) ** 0.5 + lowered.macs * mac_seconds,
             )
             self._draft.add_tile(tile)
             # Calyx's divider ends early on some operands, so there the data decides the cycles.

@@ -6,9 +6,9 @@ import select
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -50,6 +50,9 @@ _QUESTIONS_PER_PROCESS = 100
 _ANSWER_HOURS = 6
 
 _Answer = TypeVar("_Answer", Reference, PassList, PassResult)
+
+_started_early: dict[Path, "_Child"] = {}
+"""Processes that nobody has asked yet, by their store."""
 
 
 class TvmProcess:
@@ -99,6 +102,7 @@ class TvmProcess:
             raise_if_cancelled()
             if self._child and self._child.asked >= _QUESTIONS_PER_PROCESS:
                 self.close()
+            self._child = self._child or _started_early.pop(self._artifacts.root, None)
             self._child = self._child or _Child(self._artifacts)
             reply: str | ProcessResult | None = None
             try:
@@ -124,6 +128,17 @@ class TvmProcess:
         return Failure(Verdict.REFERENCE_ERROR, f"TVM died on signal {-ending.exit_code}", log)
 
 
+@contextmanager
+def tvm_started(artifacts: Artifacts) -> Iterator[None]:
+    """Starts a process now for the next `TvmProcess` that needs one, so that it need not wait."""
+    _started_early[artifacts.root] = _Child(artifacts)
+    try:
+        yield
+    finally:
+        if unused := _started_early.pop(artifacts.root, None):
+            unused.close()
+
+
 class _Child:
     """One life of the process. Questions and answers are artifacts; two pipes carry the hashes."""
 
@@ -144,6 +159,9 @@ class _Child:
                     "TVM_BIND_THREADS": "0",
                     "TVM_THREAD_POOL_SPIN_COUNT": "0",
                     "OPENBLAS_NUM_THREADS": "1",
+                    "TVM_DEVICE_BACKEND_AUTOLOAD": "0",
+                    # Huge pages spare most of the faults on new tensors.
+                    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
                 },
                 seconds=math.inf,
                 memory_bytes=psutil.virtual_memory().total,

@@ -22,6 +22,8 @@ class _Server:
     def __init__(self, artifacts: Artifacts) -> None:
         # Every tile waits for this, and a third of TVM's import would be garbage collection.
         gc.disable()
+        # Another third would be a stack trace, made to find that this optional part is missing.
+        sys.modules["tvm.runtime.disco"] = None  # type: ignore[assignment]
         from farm.reference.computation import compute_reference
 
         gc.freeze()

@@ -14,7 +14,8 @@ from msgspec import structs
 from farm.artifacts import Workspace
 from farm.errors import CancelledError, FarmError, InfrastructureError, InputError
 from farm.execute import WorkerLimits, pack_compiler, recall_results
-from farm.plan import Plan, Request, Task, TaskResult, make_plan
+from farm.plan import REFERENCE_TASK, Plan, Request, Task, TaskResult, make_plan
+from farm.reference import tvm_started
 from farm.scheduler.plans import SearchPlan
 from farm.scheduler.processes import reserve_queue, start_detached_worker
 from farm.scheduler.progress import Progress, measure_progress
@@ -81,6 +82,7 @@ class Session:
         self._made_coordinator: Coordinator | None = None
         self._worker: Worker | None = None
         self._detached_queue: str | None = None
+        self._early_tvm: ExitStack | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -124,6 +126,8 @@ class Session:
                 # Other workers have their own tools, and so their own keys.
                 own = not (self._detach or self._is_shared())
                 known = recall_results(plan.tasks, self.workspace) if own else {}
+                if own and plan.reference and REFERENCE_TASK not in known:
+                    self._start_tvm()
                 return self._start(plan, columns | {"kind": kind}, priority, time_limit, known)
         except FarmError as error:
             if isinstance(error, DatabaseError) or (isinstance(error, InputError) and not job):
@@ -241,6 +245,8 @@ class Session:
     def close(self, reason: FarmError | None = None) -> None:
         with ExitStack() as stack:
             stack.callback(self.database.close)
+            if self._early_tvm:
+                stack.push(self._early_tvm)
             if self._made_coordinator:
                 stack.callback(self._made_coordinator.queues.close)
             if self._worker:
@@ -300,6 +306,13 @@ class Session:
         conclude(self.database, self.workspace, self._run(run_id))
         self._unfinished.remove(run_id)
         return run_id
+
+    def _start_tvm(self) -> None:
+        """TVM loads on one core while this session's worker starts on another."""
+        with self._lock:
+            if self._worker is None and self._early_tvm is None:
+                self._early_tvm = ExitStack()
+                self._early_tvm.enter_context(tvm_started(self.workspace.artifacts))
 
     def _is_shared(self) -> bool:
         """Whether its work goes to the queue that `farm worker` serves."""

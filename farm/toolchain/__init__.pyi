@@ -54,5 +54,6 @@ from .survey import NativePart as NativePart
 from .survey import ToolStatus as ToolStatus
 from .survey import survey_machine as survey_machine
 from .verilator import MODEL as MODEL
+from .verilator import TRANSLATED as TRANSLATED
 from .verilator import VerilatorRecipe as VerilatorRecipe
 from .verilator import require_success as require_success

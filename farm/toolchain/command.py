@@ -28,6 +28,8 @@ class Command:
     environment: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 1800
     memory_bytes: int = 4 << 30
+    name: str = ""
+    """What messages call it, if not by its program."""
 
 
 @dataclass(frozen=True)
@@ -107,4 +109,4 @@ def cannot_start(command: Command, reason: str | None) -> InfrastructureError:
 
 
 def program_name(command: Command) -> str:
-    return PurePath(command.argv[0]).name
+    return command.name or PurePath(command.argv[0]).name

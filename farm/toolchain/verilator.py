@@ -5,6 +5,7 @@ Verilator's makefiles refuse a folder with a space in its path, so the compiler 
 
 import logging
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 MODEL = "Vtop"
 """The C++ class of a design, and the start of every other name that Verilator gives it."""
+TRANSLATED = "model.cpp"
+"""The file that includes all of a design's C++."""
 
 _VERILATOR_FLAGS = (
     *("--cc", "-O3", "--Mdir", "model", "--output-split", "0"),
@@ -29,6 +32,7 @@ _VERILATOR_FLAGS = (
 _COMPILER_FLAGS = ("-std=gnu++20", "-fcf-protection=none", "-w", "-pipe", "-pthread")
 # With glibc's defaults, Verilator spends a third of its time in `malloc`.
 _ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=60000:glibc.malloc.top_pad=33554432"}
+_REFUSAL = re.compile(r"(%Error|\berror:|ERROR:|sorry:|syntax error|Segmentation fault).*")
 _MACHINE_TROUBLE = re.compile(r"No space left|Disk quota|Killed signal|[Oo]ut of memory|bad_alloc")
 
 
@@ -36,11 +40,19 @@ def require_success(tool: str, outcome: ProcessResult) -> None:
     """Tells a tool's refusal of the design from trouble with the machine."""
     if outcome.exit_code == 0:
         return
-    found = re.search(r"(%Error|\berror:|ERROR:|sorry:|syntax error).*", outcome.log)
+    found = _REFUSAL.search(outcome.log)
     reason = found[0] if found else f"it ended with status {outcome.exit_code}"
     if _MACHINE_TROUBLE.search(outcome.log) or not found:
         raise InfrastructureError(f"{tool} could not finish: {reason}; check free disk and memory")
     raise BuildError(f"{tool} refused the design: {reason}", outcome.log)
+
+
+def _run(script: str, name: str, runtime: Runtime, folder: Path, *readable: Path) -> ProcessResult:
+    """Steps share a shell, since each command would start a container."""
+    argv = ["sh", "-c", script]
+    return runtime.run(
+        Command(argv, folder, readable, environment=_ALLOCATOR, memory_bytes=8 << 30, name=name)
+    )
 
 
 @dataclass(frozen=True)
@@ -59,32 +71,36 @@ class VerilatorRecipe:
         self, runtime: Runtime, folder: Path, sources: Sequence[str], harness: str, *linking: str
     ) -> Path:
         """Build the sources with `harness`, C++ that knows the model as `Vtop`."""
-        unit = self.translate(runtime, folder, sources)
-        return self.compile(runtime, folder, f"{unit}{harness}\n", *linking)
+        (folder / "unit.cpp").write_text(f'#include "{TRANSLATED}"\n{harness}\n')
+        script = f"{self._translation(sources, MODEL)} && {self._compilation(runtime, linking)}"
+        outcome = _run(script, "Verilator's build", runtime, folder, self.support(runtime))
+        tool = "the C++ compiler" if (folder / TRANSLATED).exists() else "Verilator"
+        require_success(tool, outcome)
+        return folder / "built"
 
-    def translate(
-        self,
-        runtime: Runtime,
-        folder: Path,
-        sources: Sequence[str],
-        model: str = MODEL,
-        program: str = "verilator",
-    ) -> str:
-        """Has Verilator write the C++ of the class `model`. Returns the lines that include it."""
-        argv = [program, *_VERILATOR_FLAGS, "--prefix", model, *self.verilator, *sources]
-        require_success("Verilator", runtime.run(Command(argv, folder, environment=_ALLOCATOR)))
-        files = sorted((folder / "model").glob("*.cpp"))
-        return "".join(f'#include "model/{file.name}"\n' for file in files)
+    def translate(self, runtime: Runtime, folder: Path, sources: Sequence[str], model: str) -> None:
+        """The first half of `build`: writes TRANSLATED, with the C++ of the class `model`."""
+        script = self._translation(sources, model)
+        require_success("Verilator", _run(script, "Verilator", runtime, folder))
 
-    def compile(self, runtime: Runtime, folder: Path, unit: str, *linking: str) -> Path:
-        """Builds one translation unit, in which a harness can inline its model."""
+    def compile(self, runtime: Runtime, folder: Path, unit: str) -> Path:
+        """The second half: builds one translation unit, in which a harness can inline its model."""
         (folder / "unit.cpp").write_text(unit)
+        tool, script = "the C++ compiler", self._compilation(runtime, ())
+        require_success(tool, _run(script, tool, runtime, folder, self.support(runtime)))
+        return folder / "built"
+
+    def _translation(self, sources: Sequence[str], model: str) -> str:
+        argv = ["verilator_bin", *_VERILATOR_FLAGS, "--prefix", model, *self.verilator, *sources]
+        includes = f"printf '#include \"%s\"\\n' model/*.cpp >{TRANSLATED}"
+        # The `verilator` script does little but raise this limit, and takes as long as a container.
+        return f"(ulimit -s $(ulimit -Hs); exec {shlex.join(argv)}) && {includes}"
+
+    def _compilation(self, runtime: Runtime, linking: Sequence[str]) -> str:
         support = self.support(runtime)
         argv = [*self._compiler(runtime), "-Imodel", "-include", str(support / "runtime.h")]
         argv += ["unit.cpp", str(support / "runtime.o"), "-o", "built", "-s", *linking]
-        command = Command(argv, folder, [support], environment=_ALLOCATOR, memory_bytes=8 << 30)
-        require_success("the C++ compiler", runtime.run(command))
-        return folder / "built"
+        return shlex.join(argv)
 
     def identity(self, runtime: Runtime) -> str:
         return hash_fields(runtime.identity, self, _VERILATOR_FLAGS, _COMPILER_FLAGS)

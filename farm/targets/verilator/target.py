@@ -16,13 +16,14 @@ from farm.hashing import hash_fields
 from farm.targets.hexfiles import read_hex, read_written, write_hex
 from farm.targets.target import Capacity, Target, TargetSpec
 from farm.targets.verilator.wrapper import TOP, write_wrapper
-from farm.toolchain import MODEL, Command, ProcessResult, Runtime, VerilatorRecipe
+from farm.toolchain import MODEL, TRANSLATED, Command, ProcessResult, Runtime, VerilatorRecipe
 from farm.verilog import tie_off_undriven
 
 _SOURCES = Path(__file__).parent
 # Under C++17, the C++ library comes with its strings compiled.
-_QUICK_FLAGS = ("-O0", "-std=gnu++17", "-fno-exceptions", "-fno-asynchronous-unwind-tables")
-_FAST_FLAGS = ("-O2", "-march=native")
+_LEAN_FLAGS = ("-std=gnu++17", "-fno-exceptions", "-fno-asynchronous-unwind-tables")
+_QUICK_FLAGS = ("-O0", *_LEAN_FLAGS)
+_FAST_FLAGS = ("-O2", "-march=native", "-funroll-loops", *_LEAN_FLAGS)
 
 
 @cache
@@ -72,12 +73,9 @@ class VerilatorTarget(Target):
         """C++ with the design's model and clock loop, under names that no other design has."""
         (verilog, clock), model = _sources(design), _model_name(design)
         (folder / "design.sv").write_text(verilog)
-        # Verilator's script only costs time here, where a crash leaves the design to `build`.
-        includes = self._recipe(design).translate(
-            self._runtime, folder, ["design.sv"], model, "verilator_bin"
-        )
-        part = folder / f"{model}.cpp"
-        part.write_text(f"{includes}namespace run_{model} {{\n{clock.replace(MODEL, model)}}}\n")
+        self._recipe(design).translate(self._runtime, folder, ["design.sv"], model)
+        part, loop = folder / f"{model}.cpp", clock.replace(MODEL, model)
+        part.write_text(f'#include "{TRANSLATED}"\nnamespace run_{model} {{\n{loop}}}\n')
         return part
 
     def join_parts(self, parts: Sequence[Path], folder: Path) -> list[Path]:
