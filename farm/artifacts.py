@@ -23,7 +23,7 @@ import msgspec
 import platformdirs
 
 from farm.errors import BuildError, InfrastructureError
-from farm.hashing import hash_bytes, hash_file
+from farm.hashing import file_stamp, hash_bytes, hash_file
 from farm.holds import hold
 from farm.resources import path_variable
 
@@ -61,7 +61,7 @@ class Artifacts:
         self.root = root
         self._scratch_parent: Path | None = root / "scratch"
         # Hashing is skipped only for a file whose inode, size and change time are as last checked.
-        self._checked: dict[str, tuple[int, int, int]] = {}
+        self._checked: dict[str, tuple[int, ...]] = {}
 
     def working_in(self, folder: Path | None) -> Self:
         """The same store, with its scratch folders inside `folder`.
@@ -110,12 +110,13 @@ class Artifacts:
         return self._put(lambda staged: shutil.copyfile(source, staged))
 
     def put_bytes(self, data: bytes) -> str:
+        digest = hash_bytes(data)
         with contextlib.suppress(LostArtifactError, OSError):
             # Where its use cannot be marked, only a new copy is safe from `farm gc`.
-            marked = self.path(digest := hash_bytes(data)).stat().st_mtime
+            marked = self.path(digest).stat().st_mtime
             if time.time() - marked <= USE_RESOLUTION_SECONDS:
                 return digest
-        return self._put(lambda staged: staged.write_bytes(data))
+        return self._put(lambda staged: staged.write_bytes(data), digest)
 
     def put_array(self, array: "NDArray[Any]") -> str:
         import numpy as np
@@ -137,7 +138,11 @@ class Artifacts:
         try:
             status = path.stat()
             checks = status.st_size <= most_checked_bytes
-            if checks and self._checked.get(digest) != _stamp(status) and hash_file(path) != digest:
+            if (
+                checks
+                and self._checked.get(digest) != file_stamp(status)
+                and hash_file(path) != digest
+            ):
                 path.unlink()
                 raise LostArtifactError(f"artifact {path} was corrupt; run again to rebuild it")
             if time.time() - status.st_mtime > USE_RESOLUTION_SECONDS:
@@ -145,7 +150,7 @@ class Artifacts:
                     os.utime(path)
                 status = path.stat()
             if checks:
-                self._checked[digest] = _stamp(status)
+                self._checked[digest] = file_stamp(status)
         except FileNotFoundError:
             raise LostArtifactError(f"artifact {path} is gone; run again to rebuild it") from None
         return path
@@ -156,7 +161,8 @@ class Artifacts:
     def array(self, digest: str) -> "NDArray[Any]":
         import numpy as np
 
-        return np.asarray(np.load(self.path(digest), mmap_mode="r", allow_pickle=False))
+        is_large = (path := self.path(digest)).stat().st_size > _SMALL_ARRAY_BYTES
+        return np.asarray(np.load(path, "r" if is_large else None, allow_pickle=False))
 
     def record(self, digest: str, kind: type[Record]) -> Record:
         return msgspec.json.decode(self.path(digest).read_bytes(), type=kind)
@@ -164,10 +170,10 @@ class Artifacts:
     def remember(self, key: str, record: object, artifacts: Iterable[str] = ()) -> None:
         """File `record` under `key`, for as long as the artifacts that it names are whole."""
         memo = msgspec.json.encode(_Memo(self.put_record(record), list(artifacts)))
-        with self.scratch() as folder:
+        with self._staging() as staged:
             # The memo carries its own key, so that one filed under another name is a miss.
-            (folder / "memo").write_bytes(_seal(key, memo) + memo)
-            self._publish(folder / "memo", self._place("memos", key))
+            staged.write_bytes(_seal(key, memo) + memo)
+            self._publish(staged, self._place("memos", key))
 
     def recall(self, key: str, kind: type[Record]) -> Record | None:
         """The record filed under `key`, or None if it or anything that it names is gone.
@@ -191,30 +197,41 @@ class Artifacts:
             "or set FARM_HOME"
         )
 
-    def _put(self, write: Callable[[Path], object]) -> str:
-        with self.scratch() as folder:
-            staged = folder / "artifact.npy"  # NumPy adds this suffix to any other name.
+    @contextlib.contextmanager
+    def _staging(self) -> Iterator[Path]:
+        """A free name among the scratch folders, for a file that the block publishes."""
+        parent = self.require_writable()
+        staged = parent / f"{secrets.token_hex(12)}.npy"  # NumPy adds this to any other name.
+        try:
+            if not parent.is_dir():
+                parent.mkdir(parents=True, exist_ok=True)
+            yield staged
+        except BaseException as error:
+            with contextlib.suppress(OSError):
+                staged.unlink()
+            if isinstance(error, OSError):
+                raise self._fault(error) from error
+            raise
+
+    def _put(self, write: Callable[[Path], object], digest: str | None = None) -> str:
+        with self._staging() as staged:
             write(staged)
-            digest = hash_file(staged)
+            digest = digest or hash_file(staged)
             staged.chmod(0o555)
             place = self._place("objects", digest)
             self._publish(staged, place)
-            self._checked[digest] = _stamp(place.stat())
+            self._checked[digest] = file_stamp(place.stat())
         return digest
 
     def _place(self, area: str, name: str) -> Path:
         if not (name.isascii() and name.isalnum()):
             raise LostArtifactError(f"{name!r} is not a content hash; the record is damaged")
-        return self.root / area / name[:2] / name
+        return self.root / f"{area}/{name[:2]}/{name}"
 
     @staticmethod
     def _publish(staged: Path, place: Path) -> None:
         place.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(place)
-
-
-def _stamp(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _seal(key: str, body: bytes) -> bytes:

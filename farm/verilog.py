@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import prod
 
 from farm.design import Design, Memory
@@ -29,17 +29,17 @@ _OUTSIDE = (
 )
 _OUTSIDE_IN_CODE = re.compile(rf"{_COMMENT}|(?P<read>{_OUTSIDE})|{_STRING}", re.DOTALL)
 
-# These read what Calyx writes, in its layout.
+# These read what Calyx writes, in its layout. A line is found far sooner by `\n` than by `^`.
 _GENERATED = "// COMPONENT START"
 _PORT = re.compile(r"\b(?:in|out)put\s+(?:(?:logic|wire|reg)\s+)*(?:\[(\d+):0\]\s*)?(\w+)")
-_OUTPUT = re.compile(r"^\s*output logic (?:\[\d+:0\] )?(\w+)", re.MULTILINE)
-_WIRE = re.compile(r"^\s*logic\s+(?:\[(\d+):0\]\s*)?(\w+);", re.MULTILINE)
-_WIRES = re.compile(r"(?:^logic (?:\[\d+:0\] )?\w+;\n)+", re.MULTILINE)
-_INSTANCE = re.compile(r"^(\w+) (?:# \(\n((?: .*\n)*)\) )?\w+ \(\n((?: .*\n)*)\);", re.MULTILINE)
+_OUTPUT = re.compile(r"\n\s*output logic (?:\[\d+:0\] )?(\w+)")
+_WIRE = re.compile(r"\n\s*logic\s+(?:\[(\d+):0\]\s*)?(\w+);")
+_WIRES = re.compile(r"\n((?:logic (?:\[\d+:0\] )?\w+;\n)+)")
+_INSTANCE = re.compile(r"\n(\w+) (?:# \(\n((?: .*\n)*)\) )?\w+ \(\n((?: .*\n)*)\);")
 _PARAMETER = re.compile(r"\.(\w+)\((?:\d+'d)?(\d+)\)")
 _CONNECTION = re.compile(r"\.(\w+)\((\w+)\)")
-_CONNECTIONS = re.compile(r"^(?: +\.\w+\(\w+\),\n)+ +\.\w+\(\w+\)$", re.MULTILINE)
-_ASSIGNED = re.compile(r"^assign (\w+)", re.MULTILINE)
+_CONNECTIONS = re.compile(r"\n((?: +\.\w+\(\w+\),\n)+ +\.\w+\(\w+\))$", re.MULTILINE)
+_ASSIGNED = re.compile(r"\nassign (\w+)")
 _LOADED_ARRAY = re.compile(r'\$readmemh\(\{DATA, "/(\w+)\.dat"\}, ([\w.]+)\);')
 _PRIMITIVE_CHECK = re.compile(r"`ifdef VERILATOR(\s+)always_comb\b")
 _DRIVER_CHECK = re.compile(
@@ -58,9 +58,11 @@ _DECLARATION = re.compile(
 
 _ADDRESS_BITS = 32
 _CONVERGENCE_LIMIT = 10_000
+"""Rounds of changes in one time step, as in the Verilator target."""
 # Icarus takes minutes to compile one event of a few thousand nets.
 _NETS_PER_WATCHER = 32
-"""Rounds of changes in one time step, as in the Verilator target."""
+# All the designs of a suite have the same primitives.
+_PRIMITIVES_KEPT = 256
 
 
 def module_bodies(verilog: str) -> dict[str, str]:
@@ -178,8 +180,8 @@ def reads_unknown(verilog: str) -> bool:
 
 def in_fixed_order(verilog: str) -> str:
     """Sorts wires and connections, which for `ref` cells Calyx lists in a new order each time."""
-    verilog = _WIRES.sub(lambda run: "".join(sorted(run[0].splitlines(True))), verilog)
-    return _CONNECTIONS.sub(lambda run: ",\n".join(sorted(run[0].split(",\n"))), verilog)
+    verilog = _WIRES.sub(lambda run: "\n" + "".join(sorted(run[1].splitlines(True))), verilog)
+    return _CONNECTIONS.sub(lambda run: "\n" + ",\n".join(sorted(run[1].split(",\n"))), verilog)
 
 
 # Every tile asks, to check that its simulator was built from this very text.
@@ -187,7 +189,6 @@ def in_fixed_order(verilog: str) -> str:
 def tie_off_undriven(verilog: str) -> str:
     """Drives with 0 each output and cell input that a component leaves undriven."""
     bodies = module_bodies(verilog)
-    inputs = cache(lambda module: set(_INPUT.findall(bodies.get(module, ""))))
 
     def complete(module: re.Match[str]) -> str:
         body = module[2]
@@ -195,13 +196,18 @@ def tie_off_undriven(verilog: str) -> str:
             return module[0]
         nets = _OUTPUT.findall(body)
         for primitive, _, connections in _INSTANCE.findall(body):
-            ports = inputs(primitive)
+            ports = _input_names(bodies.get(primitive, ""))
             nets += (net for port, net in _CONNECTION.findall(connections) if port in ports)
         driven = set(_ASSIGNED.findall(body))
         ties = "".join(f"assign {net} = '0;\n" for net in nets if net not in driven)
         return f"\nmodule {module[1]}{body}{ties}endmodule"
 
     return _MODULE.sub(complete, verilog)
+
+
+@lru_cache(maxsize=_PRIMITIVES_KEPT)
+def _input_names(body: str) -> frozenset[str]:
+    return frozenset(_INPUT.findall(body))
 
 
 def with_clocked_assertions(verilog: str, bench: str) -> str:
@@ -226,11 +232,9 @@ def with_loop_watchers(verilog: str, bench: str) -> str:
 
     def watched(module: re.Match[str]) -> str:
         if _GENERATED in (body := module[2]):
-            nets = [name for _, name in _WIRE.findall(body)]
+            nets = tuple(name for _, name in _WIRE.findall(body))
         else:
-            code = re.sub(_COMMENT, "", body, flags=re.DOTALL).partition(";")[2]
-            declared = _DECLARATION.findall(_INNER_SCOPE.split(code)[0])
-            nets = re.findall(r"\w+", " ".join(declared))
+            nets = _plain_nets(body)
         watchers = (
             f"time farm_step{at}; always begin farm_step{at} = $time; "
             f"repeat ({_CONVERGENCE_LIMIT}) @({', '.join(nets[at : at + _NETS_PER_WATCHER])}); "
@@ -240,6 +244,13 @@ def with_loop_watchers(verilog: str, bench: str) -> str:
         return f"{module[0].removesuffix('endmodule')}{''.join(watchers)}endmodule"
 
     return _MODULE.sub(watched, verilog)
+
+
+@lru_cache(maxsize=_PRIMITIVES_KEPT)
+def _plain_nets(body: str) -> tuple[str, ...]:
+    code = re.sub(_COMMENT, "", body, flags=re.DOTALL).partition(";")[2]
+    declared = _DECLARATION.findall(_INNER_SCOPE.split(code)[0])
+    return tuple(re.findall(r"\w+", " ".join(declared)))
 
 
 def generated_modules(verilog: str) -> str:

@@ -6,6 +6,7 @@ judges the rest, when it compiles the program.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from os.path import normpath
 from pathlib import Path
@@ -136,18 +137,37 @@ def read_futil(path: Path) -> Futil:
     return Futil(path, tuple(memories), tree)
 
 
-def with_library(program: Program, library: Path, artifacts: Artifacts) -> Program:
-    """The program, with what it needs from the library that the compiler's digest leaves out."""
+def with_library(
+    programs: Mapping[str, Program], library: Path, artifacts: Artifacts
+) -> dict[str, Program]:
+    """Each program, with what it needs from the library that the compiler's digest leaves out."""
     library = library.resolve()
-    tree, own = FileTree(library, is_library=True), set(map(normpath, program.files))
+
+    @cache
+    def read(imports: tuple[str, ...]) -> FileTree:
+        tree = FileTree(library, is_library=True)
+        for name in imports:
+            if is_file(library / name):
+                tree.add(library / name)
+        return tree
+
+    return {
+        name: _with_tree(program, read(tuple(_outside_imports(program, artifacts))), artifacts)
+        for name, program in programs.items()
+    }
+
+
+def _outside_imports(program: Program, artifacts: Artifacts) -> Iterator[str]:
+    own = set(map(normpath, program.files))
     for name, digest in program.files.items():
-        for statement in read_source(artifacts.text(digest), imports_only=True).definitions(
-            "import"
-        ):
-            if normpath(f"{name}/../{statement.name}") not in own and is_file(
-                library / statement.name
-            ):
-                tree.add(library / statement.name)
+        source = read_source(artifacts.text(digest), imports_only=True)
+        for statement in source.definitions("import"):
+            if normpath(f"{name}/../{statement.name}") not in own:
+                yield statement.name
+
+
+def _with_tree(program: Program, tree: FileTree, artifacts: Artifacts) -> Program:
+    library = tree.home
     program = _with_verilog(program, tree, artifacts)
     beyond = {
         place: text

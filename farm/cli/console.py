@@ -3,7 +3,8 @@
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -101,10 +102,12 @@ def interruptible() -> Iterator[None]:
 
 def follow(session: "Session", run_id: str) -> RunResult:
     """Wait for a run, showing its progress."""
-    from farm.report import progress_display
+    from farm import report
 
-    with progress_display() as show:
-        return session.wait(run_id, show)
+    with ExitStack() as stack:
+        # A run that is already over needs no display.
+        display = cache(lambda: stack.enter_context(report.progress_display()))
+        return session.wait(run_id, lambda progress: display()(progress))
 
 
 def print_result(result: RunResult, *, as_json: bool) -> None:

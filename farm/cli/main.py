@@ -127,6 +127,9 @@ class _Outlet(io.FileIO):
 @click.version_option(package_name="calyx-farm")
 def farm() -> None:
     """Check neural networks, lowered through Calyx, against TVM."""
+    # The command's modules have been imported, and hold no garbage.
+    gc.freeze()
+    gc.enable()
     handler = logging.StreamHandler()
     handler.setFormatter(_LogLines())
     logger = logging.getLogger("farm")
@@ -138,6 +141,7 @@ def farm() -> None:
 def main() -> None:
     # At the default of 700, collecting garbage is a quarter of the time that imports take.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.disable()
     # The threads that NumPy's BLAS starts would otherwise spin for a tenth of a second each.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     sys.stdout, sys.stderr = (s and _reopened(s) for s in (sys.stdout, sys.stderr))

@@ -69,8 +69,7 @@ def make_plan(
         reference, graph = _plan_model(model, request, capacity, draft, *options)
         name, number_format = model.name, name_format(reference.graph, graph, request)
     compiler = compiler or resolve_compiler(request.calyx)
-    for task_id, program in draft.programs.items():
-        draft.programs[task_id] = with_library(program, Path(compiler.library), draft.artifacts)
+    draft.programs = with_library(draft.programs, Path(compiler.library), draft.artifacts)
     if request.calyx_flags:
         check_flags(request.calyx_flags, compiler, open_runtime(request.runtime), draft.artifacts)
     modules = {name: draft.artifacts.put_bytes(text) for name, text in tests.items()}

@@ -129,8 +129,12 @@ def _files(area: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def _remove_old_scratch(root: Path, before: float) -> None:
-    """Remove the scratch folders that killed processes left."""
-    for folder in (root / "scratch").glob("*"):
-        with suppress(FileNotFoundError):
-            if folder.stat().st_mtime < before:
-                shutil.rmtree(folder, ignore_errors=True)
+    """Remove the scratch folders and half-written files that killed processes left."""
+    for left in (root / "scratch").glob("*"):
+        with suppress(FileNotFoundError, PermissionError):
+            if left.stat().st_mtime >= before:
+                continue
+            if left.is_dir():
+                shutil.rmtree(left, ignore_errors=True)
+            else:
+                left.unlink()

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from farm.errors import BuildError, InfrastructureError, InputError
-from farm.hashing import hash_fields, hash_file
+from farm.hashing import hash_fields, hash_stable_file
 from farm.resources import expand_home
 from farm.toolchain.command import Command, LimitError
 from farm.toolchain.install import last_line, read_receipt
@@ -155,7 +155,7 @@ def _release_digest(version: str) -> str | None:
     """The digest of a release, or None unless this host has it as it was built."""
     folder = release_folder(version)
     binary, receipt = folder / "bin/calyx", read_receipt(folder)
-    intact = receipt and binary.is_file() and hash_file(binary) == receipt.identity
+    intact = receipt and binary.is_file() and hash_stable_file(binary) == receipt.identity
     return _content_digest(binary, folder) if intact else None
 
 
@@ -213,8 +213,10 @@ def primitive_files(library: Path) -> dict[str, Path]:
 
 def _content_digest(binary: Path, library: Path) -> str:
     try:
-        primitives = {name: hash_file(file) for name, file in primitive_files(library).items()}
-        return hash_fields(hash_file(binary), primitives)
+        primitives = {
+            name: hash_stable_file(file) for name, file in primitive_files(library).items()
+        }
+        return hash_fields(hash_stable_file(binary), primitives)
     except OSError as error:
         raise InfrastructureError(
             f"cannot read the Calyx compiler {binary} or its library: {error}; "
