@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from farm.graph import DType
 
 ALIGNMENT = 64
-# Large tensors are converted in pieces that stay in the processor's cache.
-_PIECE = 1 << 16
+PIECE = 1 << 16
+"""Large tensors are handled in pieces of so many elements, which stay in the processor's cache."""
 
 
 def storage_type(dtype: DType) -> str:
@@ -37,15 +37,15 @@ def to_raw(real: NDArray[Any], dtype: DType) -> tuple[NDArray[Any], int]:
     raw, saturated = aligned_empty(flat.size, storage_type(dtype)), 0
     # Scaling by a power of two is exact in float32 too, but the limits are not.
     exact = np.result_type(flat, np.float32)
-    for start in range(0, flat.size, _PIECE):
+    for start in range(0, flat.size, PIECE):
         with np.errstate(over="ignore"):
-            piece = np.multiply(flat[start : start + _PIECE], 1 / dtype.step, dtype=exact)
+            piece = np.multiply(flat[start : start + PIECE], 1 / dtype.step, dtype=exact)
         np.rint(piece, out=piece)
         if not dtype.lowest <= float(piece.min()) <= float(piece.max()) <= dtype.highest:
             fitted = np.nan_to_num(piece.astype(np.float64)).clip(dtype.lowest, dtype.highest)
             saturated += int(np.count_nonzero(fitted != piece))
             piece = fitted
-        raw[start : start + _PIECE] = piece
+        raw[start : start + PIECE] = piece
     return raw.reshape(real.shape), saturated
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from farm.graph import Graph, Node, Role, Tensor, find_op
 from farm.hashing import hash_fields
-from farm.numerics.conversion import aligned_empty
+from farm.numerics.conversion import PIECE, aligned_empty
 
 _REAL_RANGES: dict[Role, tuple[float, float]] = {
     "data": (-2, 2),
@@ -51,9 +51,11 @@ def generate(name: str, tensor: Tensor, role: Role, seed: int, limit: int = 0) -
         fan_in = tensor.size // max(tensor.shape[:1], default=1)
         reach = math.sqrt(6 / fan_in)
         low, high = (-reach, reach) if role == "weight" else _REAL_RANGES[role]
-        values = random.random(dtype=np.float32, out=aligned_empty(tensor.size, "float32"))
-        values *= high - low
-        values += low
+        values = aligned_empty(tensor.size, "float32")
+        for start in range(0, tensor.size, PIECE):
+            piece = random.random(dtype=np.float32, out=values[start : start + PIECE])
+            piece *= high - low
+            piece += low
         if role == "weight" and len(tensor.shape) > 1:
             _add_tying_rows(values.reshape(-1, fan_in), random)
     if role in _SIGNED_BY_CHANCE and dtype.signed:

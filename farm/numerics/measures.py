@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.graph import DType
+from farm.numerics.conversion import PIECE
 
 UNBOUNDED_ERROR = 1e9
 """Stands for an infinite or undefined error, which JSON cannot hold."""
 
-_PIECE = 1 << 16
 # Masks are minus infinity, the least float, or as little as -10,000 with a logit added.
 MASK = -8192.0
 
@@ -33,9 +33,9 @@ def relative_error(actual: NDArray[Any], expected: NDArray[Any], scale: float = 
     actual, expected = actual.reshape(-1), expected.reshape(-1)
     distance = size = 0.0
     with np.errstate(all="ignore"):
-        for start in range(0, expected.size, _PIECE):
-            piece = expected[start : start + _PIECE].astype(np.float64)
-            gap = np.multiply(actual[start : start + _PIECE], scale, dtype=np.float64) - piece
+        for start in range(0, expected.size, PIECE):
+            piece = expected[start : start + PIECE].astype(np.float64)
+            gap = np.multiply(actual[start : start + PIECE], scale, dtype=np.float64) - piece
             distance += float(np.square(gap).sum())
             size += float(np.square(piece).sum())
     if distance == 0:

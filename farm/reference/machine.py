@@ -31,6 +31,8 @@ Translate = Callable[[Node, Sequence[Expression], Sequence[Tensor], Tensor], lis
 
 # Below this many loop steps, optimizing a function takes longer than it saves.
 _HEAVY = 1 << 21
+# And below this many, the same holds for LLVM's own search for vector instructions.
+_VERY_HEAVY = 1 << 27
 # From this many elements on, a batch is computed one sample at a time.
 _LARGE = 1 << 20
 # The last machine's functions, since a reduction runs much the same graph many times over.
@@ -103,7 +105,8 @@ def _share(array: NDArray[Any]) -> Any:
 class _Tuning(NamedTuple):
     """How a function is compiled. Those that agree in it share a module."""
 
-    optimize: bool
+    level: int
+    """LLVM's level of optimization."""
     block: SumBlock | None
     large_matmul: bool
 
@@ -111,7 +114,10 @@ class _Tuning(NamedTuple):
 def _tuning(graph: Graph, node: Node) -> _Tuning:
     steps = graph.tensors[node.output].size * count_terms(graph, node)
     heavy = max(steps, graph.tensors[node.inputs[0]].size) >= _HEAVY
-    return _Tuning(heavy, convolution_block(graph, node), is_large_matmul(graph, node))
+    block, large_matmul = convolution_block(graph, node), is_large_matmul(graph, node)
+    # A block's schedule has vectors already.
+    vectorize = large_matmul or (steps >= _VERY_HEAVY and not block)
+    return _Tuning(3 if vectorize else int(heavy), block, large_matmul)
 
 
 def _function_name(graph: Graph, node: Node) -> str:
@@ -165,9 +171,7 @@ def _compile(nodes: Mapping[str, tuple[Graph, Node, Translate]], tuning: _Tuning
     for step in ("AnnotateTIROpPattern", "FuseOps", "FuseTIR"):
         module = getattr(relax.transform, step)()(module)
     processor = tvm.target.codegen.llvm_get_system_cpu()
-    target = tvm.target.Target(
-        {"kind": "llvm", "mcpu": processor, "opt-level": 3 * tuning.optimize}
-    )
+    target = tvm.target.Target({"kind": "llvm", "mcpu": processor, "opt-level": tuning.level})
     # Relax checks the arguments already; checking them again in each kernel doubles the code.
     with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
         executable = tvm.compile(module, target)
