@@ -30,7 +30,9 @@ def file_stamp(status: os.stat_result) -> tuple[int, int, int, int]:
 
 def hash_stable_file(path: Path) -> str:
     """As `hash_file`, for a file that is asked about often. It is read again if it has changed."""
-    status = path.stat()
+    # On a network disk, only opening a file brings its status up to date.
+    with path.open("rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
     # A second change within one tick of the file system's clock would leave the stamp as it is.
     if time.time() - status.st_ctime < _CLOCK_TICK_SECONDS:
         return hash_file(path)

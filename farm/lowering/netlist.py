@@ -1,7 +1,7 @@
 """Builds the cells of one Calyx component. Values are two's complement, and as wide as needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 
@@ -95,7 +95,7 @@ class Netlist:
         self.is_valid: Callable[[int], Signal] = lambda time: TRUE
         """Whether a stage holds a value. Only then is it passed on, or simulated at all."""
         self._counts: dict[str, Iterator[int]] = defaultdict(count)
-        self._logic: dict[str, tuple[str, Mapping[str, Signal]]] = {}
+        self._logic: dict[str, tuple[str, dict[str, Signal]]] = {}
         """By its output, each combinational cell and what drives it."""
         self._known: dict[object, Signal] = {}
 

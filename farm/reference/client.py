@@ -131,7 +131,8 @@ class TvmProcess:
 @contextmanager
 def tvm_started(artifacts: Artifacts) -> Iterator[None]:
     """Starts a process now for the next `TvmProcess` that needs one, so that it need not wait."""
-    _started_early[artifacts.root] = _Child(artifacts)
+    if artifacts.root not in _started_early:
+        _started_early[artifacts.root] = _Child(artifacts)
     try:
         yield
     finally:

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from farm.errors import BuildError, InfrastructureError, InputError
-from farm.hashing import hash_fields, hash_stable_file
+from farm.hashing import hash_fields, hash_file, hash_stable_file
 from farm.resources import expand_home
 from farm.toolchain.command import Command, LimitError
 from farm.toolchain.install import last_line, read_receipt
@@ -155,7 +155,7 @@ def _release_digest(version: str) -> str | None:
     """The digest of a release, or None unless this host has it as it was built."""
     folder = release_folder(version)
     binary, receipt = folder / "bin/calyx", read_receipt(folder)
-    intact = receipt and binary.is_file() and hash_stable_file(binary) == receipt.identity
+    intact = receipt and binary.is_file() and hash_file(binary) == receipt.identity
     return _content_digest(binary, folder) if intact else None
 
 
@@ -211,12 +211,10 @@ def primitive_files(library: Path) -> dict[str, Path]:
     return {str(file.relative_to(library)): file for file in files if file.is_file()}
 
 
-def _content_digest(binary: Path, library: Path) -> str:
+def _content_digest(binary: Path, library: Path, hashed: Callable[[Path], str] = hash_file) -> str:
     try:
-        primitives = {
-            name: hash_stable_file(file) for name, file in primitive_files(library).items()
-        }
-        return hash_fields(hash_stable_file(binary), primitives)
+        primitives = {name: hashed(file) for name, file in primitive_files(library).items()}
+        return hash_fields(hashed(binary), primitives)
     except OSError as error:
         raise InfrastructureError(
             f"cannot read the Calyx compiler {binary} or its library: {error}; "
@@ -226,7 +224,7 @@ def _content_digest(binary: Path, library: Path) -> str:
 
 def _check_unchanged(compiler: Compiler) -> None:
     """Refuse a compiler that was rebuilt, whose Verilog would be filed under the old digest."""
-    digest = _content_digest(Path(compiler.path), Path(compiler.library))
+    digest = _content_digest(Path(compiler.path), Path(compiler.library), hash_stable_file)
     if digest[:CONTENT_DIGITS] != compiler.digest[:CONTENT_DIGITS]:
         raise InfrastructureError(
             f"the Calyx compiler {compiler.path} or its library changed during the run; "

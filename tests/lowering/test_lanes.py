@@ -43,6 +43,17 @@ def test_wide_lanes_take_many_terms_a_cycle_in_each_tile(workspace):
     assert checked.result.cycles < checked.result.macs / 100
 
 
+@pytest.mark.parametrize(
+    ("sound", "faulty"),
+    [("n < TERMS;", "n < TERMS - 1;"), (r"\$signed\((right\[32 \* .*?\])\)", r"\1")],
+    ids=["a lost term", "unsigned weights"],
+)
+def test_a_fault_inside_a_wide_lane_is_a_mismatch(workspace, compiler, tmp_path, sound, faulty):
+    calyx = editing_compiler(tmp_path, compiler, sound, faulty)
+    result = check(request(lanes=WIDE_LANES, calyx=calyx), workspace, deep_convolution()).result
+    assert result.verdict == "mismatch"
+
+
 def test_icarus_agrees_with_verilator_on_wide_lanes(workspace):
     net = Layers(GraphBuilder())
     model = Model("dense", net.builder.finish(net.dense("y", net.builder.input("x", (1, 70)), 3)))

@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 from farm.artifacts import Artifacts, LostArtifactError
@@ -31,6 +32,12 @@ def test_a_memo_under_another_key_is_a_miss(tmp_path):
     artifacts.remember("aa1", "first")
     (tmp_path / "memos/aa/aa1").rename(tmp_path / "memos/aa/aa2")
     assert artifacts.recall("aa2", str) is None
+
+
+def test_a_failed_write_leaves_no_file(tmp_path):
+    with pytest.raises(ValueError, match="Object arrays"):
+        Artifacts(tmp_path).put_array(np.empty(1 << 18, object))
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
 
 def test_a_store_that_cannot_be_written_is_named(tmp_path):

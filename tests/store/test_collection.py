@@ -84,6 +84,8 @@ def test_only_old_scratch_folders_are_removed(database, artifacts):
     with artifacts.scratch() as busy:
         left = busy.with_name("left")
         left.mkdir()
-        os.utime(left, (0, 0))
+        (half_written := busy.with_name("left.npy")).touch()
+        for path in (left, half_written):
+            os.utime(path, (0, 0))
         collect_garbage(database, artifacts, 0)
         assert list(busy.parent.iterdir()) == [busy]

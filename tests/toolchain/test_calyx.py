@@ -1,3 +1,5 @@
+import math
+import os
 import shlex
 import shutil
 import subprocess
@@ -87,6 +89,20 @@ def test_any_change_gives_a_new_digest_and_stops_the_old(native, checkout, tmp_p
     append(checkout / changed, "\n")
     assert resolve_compiler(str(checkout)).digest != before.digest
     with pytest.raises(InfrastructureError, match="or its library changed during the run; submit"):
+        verilog(native, before, tmp_path)
+
+
+def test_a_change_is_seen_in_a_compiler_whose_hashes_are_remembered(
+    native, checkout, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("farm.hashing._CLOCK_TICK_SECONDS", -math.inf)
+    before, file = resolve_compiler(str(checkout)), checkout / "primitives/core.sv"
+    assert "module main" in verilog(native, before, tmp_path)
+    status = file.stat()
+    file.write_text(file.read_text().replace("left + right", "left - right").replace("<=", ">="))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert file.stat().st_size == status.st_size
+    with pytest.raises(InfrastructureError, match="changed during the run"):
         verilog(native, before, tmp_path)
 
 

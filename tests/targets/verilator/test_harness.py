@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from farm.calyx import Program, compile_program
-from farm.design import Memory, Stimulus, poison, to_image
+from farm.design import Design, Memory, Stimulus, poison, to_image
+from farm.errors import BuildError
 from farm.execute.build import build_design
 from farm.targets.verilator.target import VerilatorTarget
 
@@ -93,3 +94,12 @@ def test_misuse_of_a_memory_is_a_fault(run, orders, faults):
     execution = run(*orders)
     assert execution.status == "fault"
     assert any(fault in execution.fault for fault in faults), execution.fault
+
+
+@pytest.mark.parametrize(
+    ("line", "tool"), [("assign = ;", "Verilator"), ('initial $c("absent();");', "the C")]
+)
+def test_a_refusal_names_the_step_of_the_build(native, tmp_path, line, tool):
+    verilog = f"module main(input clk, reset, go, output done);\n{line}\nendmodule\n"
+    with pytest.raises(BuildError, match=f"^{tool}.* refused the design"):
+        VerilatorTarget(native, quick_build=True).build(Design(verilog, (), False), tmp_path)
