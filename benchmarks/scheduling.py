@@ -53,7 +53,8 @@ def new_farm(postgresql: bool, **variables: str) -> Iterator[Workspace]:
 @contextmanager
 def empty_tasks() -> Iterator[Pipeline]:
     pipeline = Pipeline()
-    pipeline.seconds = {f"tile{number}": 1 for number in range(TASKS - 1)}
+    # Tiles that are expected to be short would share tasks.
+    pipeline.seconds = {f"tile{number}": 10 for number in range(TASKS - 1)}
     with (
         mock.patch("farm.scheduler.session.make_plan", pipeline.make_plan),
         mock.patch("farm.scheduler.session.pack_compiler", lambda compiler, artifacts: compiler),
