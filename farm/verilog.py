@@ -184,8 +184,6 @@ def in_fixed_order(verilog: str) -> str:
     return _CONNECTIONS.sub(lambda run: "\n" + ",\n".join(sorted(run[1].split(",\n"))), verilog)
 
 
-# Every tile asks, to check that its simulator was built from this very text.
-@lru_cache(maxsize=64)
 def tie_off_undriven(verilog: str) -> str:
     """Drives with 0 each output and cell input that a component leaves undriven."""
     bodies = module_bodies(verilog)

@@ -63,7 +63,7 @@ def generate(name: str, tensor: Tensor, role: Role, seed: int, limit: int = 0) -
     return values.reshape(tensor.shape)
 
 
-def _add_tying_rows(rows: NDArray[np.float32], random: np.random.Generator) -> None:
+def _add_tying_rows(rows: NDArray[np.float32], random: "np.random.Generator") -> None:
     """Makes a few filters sum halves or quarters, so that results often lie between two steps.
 
     With arbitrary weights, one sum in 65,536 is such a tie in q16.16, and a wrong rule for

@@ -155,8 +155,8 @@ def _release_digest(version: str) -> str | None:
     """The digest of a release, or None unless this host has it as it was built."""
     folder = release_folder(version)
     binary, receipt = folder / "bin/calyx", read_receipt(folder)
-    intact = receipt and binary.is_file() and hash_file(binary) == receipt.identity
-    return _content_digest(binary, folder) if intact else None
+    intact = receipt and binary.is_file() and hash_stable_file(binary) == receipt.identity
+    return _content_digest(binary, folder, hash_stable_file) if intact else None
 
 
 def _checkout_commit(library: Path) -> str:

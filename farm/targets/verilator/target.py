@@ -9,10 +9,11 @@ from typing import Literal, Self
 import msgspec
 import numpy as np
 
+from farm import verilog as verilog_reader
 from farm.artifacts import Workspace
 from farm.design import Design, Execution, Image, Stimulus
 from farm.errors import InfrastructureError
-from farm.hashing import hash_fields
+from farm.hashing import hash_fields, hash_file
 from farm.targets.hexfiles import read_hex, read_written, write_hex
 from farm.targets.target import Capacity, Target, TargetSpec
 from farm.targets.verilator.wrapper import TOP, write_wrapper
@@ -61,7 +62,7 @@ class VerilatorTarget(Target):
 
     def build_key(self, design: Design) -> str:
         identity = self._recipe(design).identity(self._runtime)
-        return hash_fields("verilator", _sources(design), design.memories, identity)
+        return hash_fields("verilator", _sources_key(design), identity)
 
     def build(self, design: Design, folder: Path) -> Path:
         verilog, clock = _sources(design)
@@ -128,12 +129,23 @@ class VerilatorTarget(Target):
 
 def _model_name(design: Design) -> str:
     """What picks the design in an executable that holds several."""
-    return f"{MODEL}_{hash_fields(_sources(design), design.memories)[:16]}"
+    return f"{MODEL}_{_sources_key(design)[:16]}"
 
 
 def _sources(design: Design) -> tuple[str, str]:
     verilog = tie_off_undriven(design.verilog)
     return f"{verilog}\n{write_wrapper(design)}", (_SOURCES / "clock.cpp").read_text()
+
+
+def _sources_key(design: Design) -> str:
+    """A hash of all that `_sources` reads, which costs far less than those do."""
+    return hash_fields(design.verilog, write_wrapper(design), design.memories, _edition())
+
+
+@cache
+def _edition() -> list[str]:
+    files = __file__, _SOURCES / "clock.cpp", verilog_reader.__file__
+    return [hash_file(Path(file)) for file in files]
 
 
 def _read_result(
