@@ -158,7 +158,7 @@ def planning(release: Checkout) -> None:
             )
             return 1000 * (whole.cpu_seconds - one.cpu_seconds) / (len(widths) - 1)
 
-        return map(median, in_turns(release, 1, measure))
+        return map(median, in_turns(release, 3, measure))
 
     row("Planning a dense layer: CPU-ms, all of one shape", *milliseconds([64] * LAYERS), "a fifth")
     row("  each of another shape", *milliseconds(list(range(64, 64 + LAYERS))))

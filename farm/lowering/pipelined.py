@@ -4,7 +4,9 @@ For each block of outputs, a kernel first sums: each lane takes a term, or sever
 drains: the totals pass through one copy of the rest of the expression, one output a cycle.
 """
 
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from math import prod
 
 from farm.graph import Affine, Nest, axis, nests
@@ -58,10 +60,36 @@ PRIMITIVES = {
 
 # Every kernel has at least this many, so that a dense layer and a padded convolution share one.
 _OUTER_LOOPS, _INNER_LOOPS, _GUARDS = 4, 3, 2
+_SKETCHED_LANES = 2
 
 
 def pipelined_kernel(nest: Nest, multipliers: int, sized: bool) -> Kernel:
-    return Pipeline(drop_unit_axes(nest), find_lanes(nest, multipliers), sized).build()
+    """The kernel. Most of its text is lanes, which are built once for all shapes that share it."""
+    pipeline = partial(
+        Pipeline, drop_unit_axes(nest), lanes := find_lanes(nest, multipliers), sized
+    )
+    if not lanes or lanes.count <= _SKETCHED_LANES:
+        return pipeline().build()
+    sketch = pipeline(_SKETCHED_LANES).build()
+    body, more_stages = _in_full(_Sketch(sketch.body, lanes.count, sketch.cycles, pipeline))
+    return Kernel(body, sketch.ports, sketch.cycles + more_stages)
+
+
+@dataclass(frozen=True)
+class _Sketch:
+    """A kernel with only its first lanes. The others repeat them, so equal sketches end equal."""
+
+    body: str
+    lanes: int
+    cycles: int = field(compare=False)
+    pipeline: Callable[[], "Pipeline"] = field(compare=False)
+
+
+@lru_cache(maxsize=64)
+def _in_full(sketch: _Sketch) -> tuple[str, int]:
+    """The text with every lane, and how many stages that adds."""
+    kernel = sketch.pipeline().build()
+    return kernel.body, kernel.cycles - sketch.cycles
 
 
 def _padded(loops: Loops, count: int) -> list[tuple[str, int]]:
@@ -76,8 +104,10 @@ def _rounded_up(bits: int) -> int:
 class Pipeline(Datapath):
     """Builds the pipelined kernel of one nest."""
 
-    def __init__(self, nest: Nest, lanes: Lanes | None, sized: bool) -> None:
+    def __init__(self, nest: Nest, lanes: Lanes | None, sized: bool, only: int = 0) -> None:
+        """With `only`, it builds just so many of the lanes."""
         super().__init__(sized)
+        self._built_lanes = range(only or (lanes.count if lanes else 0))
         self._nest, self._lanes = nest, lanes
         self._state = State(self.net)
         self._reads: dict[tuple[nests.Read, Flag], Signal] = {}
@@ -237,9 +267,9 @@ class Pipeline(Datapath):
         address = self._position(lanes.weights.address, (shared.time or 0) - 2)
         word = net.settled(self._request("weights", window, address))
         if lanes.shared_terms:
-            return [self._dot(shared, word, lane) for lane in range(lanes.count)]
+            return [self._dot(shared, word, lane) for lane in self._built_lanes]
         dtype = window.number
-        slots = (net.bits(word, n * window.slot, dtype.width) for n in range(lanes.count))
+        slots = (net.bits(word, n * window.slot, dtype.width) for n in self._built_lanes)
         weights = (self.element(bits, dtype) for bits in slots)
         return [self.multiply(shared, w, min(shared.width + w.width, MAX_WIDTH)) for w in weights]
 

@@ -3,9 +3,24 @@
 import pytest
 
 from farm.graph import GraphBuilder, parse_dtype
-from farm.lowering import LoweredTiles, Schedule, TileLimits, cut, find_layers, lower, repeats
+from farm.lowering import (
+    WIDE_LANES,
+    LoweredTiles,
+    Schedule,
+    TileLimits,
+    cut,
+    find_layers,
+    find_stages,
+    lower,
+    repeats,
+)
+from farm.lowering.analysis import drop_unit_axes
+from farm.lowering.lanes import find_lanes
+from farm.lowering.pipelined import Pipeline, pipelined_kernel
 from farm.models.zoo import Layers
 from farm.numerics import quantize
+from tests.lowering.cases import Cases
+from tests.lowering.test_ops_in_hardware import SEED
 
 
 def repeating_layers():
@@ -30,3 +45,16 @@ def test_repeated_tiles_are_lowered_once_and_keep_their_own_tensors(schedule, mo
     for nests in tiles:
         assert known.lower(nests, schedule) == lower(nests, schedule)
     assert len(calls) < len(tiles) / 2
+
+
+@pytest.mark.parametrize("lanes", [3, 64, WIDE_LANES])
+@pytest.mark.parametrize("sized", [False, True])
+def test_a_kernel_that_is_finished_from_a_sketch_is_the_one_built_whole(lanes, sized):
+    model = Cases(SEED).add("nn.conv2d", 24).add("linear", 12).add("matmul", 12).model()
+    graph = quantize(model.graph, parse_dtype("q16.16")).graph
+    nests = [stage.nest for stage in find_stages(graph, True)]
+    kernels = [pipelined_kernel(nest, lanes, sized) for nest in nests]
+    assert kernels == [
+        Pipeline(drop_unit_axes(nest), find_lanes(nest, lanes), sized).build() for nest in nests
+    ]
+    assert sized or len({kernel.body for kernel in kernels}) < len(kernels)
