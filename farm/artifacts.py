@@ -203,15 +203,13 @@ class Artifacts:
         parent = self.require_writable()
         staged = parent / f"{secrets.token_hex(12)}.npy"  # NumPy adds this to any other name.
         try:
-            if not parent.is_dir():
-                parent.mkdir(parents=True, exist_ok=True)
+            parent.mkdir(parents=True, exist_ok=True)
             yield staged
-        except BaseException as error:
+        except OSError as error:
+            raise self._fault(error) from error
+        finally:
             with contextlib.suppress(OSError):
                 staged.unlink()
-            if isinstance(error, OSError):
-                raise self._fault(error) from error
-            raise
 
     def _put(self, write: Callable[[Path], object], digest: str | None = None) -> str:
         with self._staging() as staged:

@@ -154,7 +154,7 @@ def _check(name: str, value: Any, compilers: Collection[str]) -> None:
     if "\0" in "".join(value if isinstance(value, tuple) else [str(value)]):
         raise InputError(f"{name} holds a NUL character; remove it")
     if name == "format":
-        # Any type loads, as it always has. One that is no format is refused with its cell.
+        # Any type loads, since stored job files may name one. Its cell refuses a wrong one.
         (parse_format if value.lower().startswith("fixed:") else parse_dtype)(value.lower())
     elif name == "target":
         traits_of(value)

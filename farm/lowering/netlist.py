@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import count
 
 from msgspec import Struct, structs
@@ -65,11 +64,6 @@ def load(register: Signal, value: Signal, enable: Signal = TRUE) -> list[str]:
     return assign(cell_of(register), in_=value, write_en=enable)
 
 
-@lru_cache(maxsize=1024)
-def _cell_type(primitive: str, parameters: tuple[int, ...]) -> str:
-    return f"{primitive}({', '.join(map(str, parameters))})"
-
-
 def cell_of(signal: Signal) -> str:
     return signal.port.partition(".")[0]
 
@@ -104,7 +98,7 @@ class Netlist:
 
     def instance(self, stem: str, primitive: str, *parameters: int, prefix: str = "") -> str:
         name = self.name(stem)
-        self.cells.append(f"{prefix}{name} = {_cell_type(primitive, parameters)};")
+        self.cells.append(f"{prefix}{name} = {primitive}({', '.join(map(str, parameters))});")
         return name
 
     def register(self, stem: str, width: int) -> Signal:
@@ -139,7 +133,7 @@ class Netlist:
         key = (primitive, *parameters, *ports.values())
         if (result := self._known.get(key)) is None:
             name = self.instance(primitive.partition("_")[2], primitive, *parameters)
-            result = self._known[key] = Signal(f"{name}.out", width, time, None, effort + slowest)
+            result = self._known[key] = Signal(f"{name}.out", width, time, effort=effort + slowest)
             self._logic[result.port] = name, ports
         return result
 

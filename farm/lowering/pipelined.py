@@ -6,7 +6,7 @@ drains: the totals pass through one copy of the rest of the expression, one outp
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from math import prod
 
 from farm.graph import Affine, Nest, axis, nests
@@ -65,9 +65,8 @@ _SKETCHED_LANES = 2
 
 def pipelined_kernel(nest: Nest, multipliers: int, sized: bool) -> Kernel:
     """The kernel. Most of its text is lanes, which are built once for all shapes that share it."""
-    pipeline = partial(
-        Pipeline, drop_unit_axes(nest), lanes := find_lanes(nest, multipliers), sized
-    )
+    lanes = find_lanes(nest, multipliers)
+    pipeline = partial(Pipeline, drop_unit_axes(nest), lanes, sized)
     if not lanes or lanes.count <= _SKETCHED_LANES:
         return pipeline().build()
     sketch = pipeline(_SKETCHED_LANES).build()
@@ -117,7 +116,6 @@ class Pipeline(Datapath):
             count, spare = lanes.count, -nest.outer[lanes.axis] % lanes.count
         inner = _padded(lanes.inner if lanes else list(nest.inner.items()), _INNER_LOOPS)
         self._odometer = Odometer(self._state, outer, inner * bool(reductions(nest)), count, spare)
-        self._flag = cache(self._odometer.flag)
         self._phase: Flag = "summing"
         self._now = 1
         """The stage in which the phase's expressions begin."""
@@ -125,7 +123,7 @@ class Pipeline(Datapath):
 
     def _valid(self, time: int) -> Signal:
         """Whether that stage holds a step of the phase that is being built."""
-        return self._flag(self._phase, time)
+        return self._odometer.flag(self._phase, time)
 
     def build(self) -> Kernel:
         net, window = self.net, self.result_window()

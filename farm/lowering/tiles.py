@@ -52,8 +52,7 @@ def cut(nest: Nest, limits: TileLimits, multipliers: int) -> list[Nest]:
 
     def split(ranges: Mapping[str, range]) -> list[Nest]:
         tile = _restrict(nest, ranges)
-        is_whole = tile.outer == nest.outer
-        cycles = count_cycles(tile, lanes if is_whole else find_lanes(tile, multipliers))
+        cycles = count_cycles(tile, find_lanes(tile, multipliers))
         if cycles <= limits.steps and size(tile) <= limits.memory_bytes:
             return [tile]
         options = [(pair, _restrict(nest, pair[0])) for pair in halves(ranges)]

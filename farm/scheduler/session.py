@@ -82,7 +82,7 @@ class Session:
         self._made_coordinator: Coordinator | None = None
         self._worker: Worker | None = None
         self._detached_queue: str | None = None
-        self._early_tvm: ExitStack | None = None
+        self._early_tvm = ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -245,8 +245,7 @@ class Session:
     def close(self, reason: FarmError | None = None) -> None:
         with ExitStack() as stack:
             stack.callback(self.database.close)
-            if self._early_tvm:
-                stack.push(self._early_tvm)
+            stack.push(self._early_tvm)
             if self._made_coordinator:
                 stack.callback(self._made_coordinator.queues.close)
             if self._worker:
@@ -310,8 +309,7 @@ class Session:
     def _start_tvm(self) -> None:
         """TVM loads on one core while this session's worker starts on another."""
         with self._lock:
-            if self._worker is None and self._early_tvm is None:
-                self._early_tvm = ExitStack()
+            if self._worker is None:
                 self._early_tvm.enter_context(tvm_started(self.workspace.artifacts))
 
     def _is_shared(self) -> bool:
